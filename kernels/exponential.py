@@ -8,7 +8,7 @@ from .coefficients import EXPM1_SERIES, LN2, LOG2_E, TANH_SERIES
 from .floats import EXPONENT_ROUNDER, flip_sign, power_from_sum, power_of_two
 from .operators import copysign
 from .polynomials import odd_series, series
-from .primitives import by_dtype, floor, fma, greater, lesser, polynomial, to_bits
+from .primitives import by_dtype, derivative, floor, fma, greater, lesser, polynomial, to_bits
 
 # Up to here, exp(x) and exp(-x) are both normal.
 NORMAL_UP_TO = by_dtype(float32=87.0, float64=708.0)
@@ -43,12 +43,14 @@ def exp_of_any(x: float) -> float:
     return exp_near_zero(exp_remainder(x, k)) * power_of_two(half) * power_of_two(k - half)
 
 
+@derivative(x=lambda result: result)
 def exp(x: float) -> float:
     k, power = nearest_power(x)
     usual = power * exp_near_zero(exp_remainder(x, k))
     return exp_of_any(x) if abs(x) > NORMAL_UP_TO else usual
 
 
+@derivative(x=lambda x: exp(x))
 def expm1(x: float) -> float:
     k, power = nearest_power(x)
     # Subtracting 1 cancels up to two bits, so the exact part of the remainder stays apart.
@@ -59,6 +61,14 @@ def expm1(x: float) -> float:
     return exp_of_any(x) - 1.0 if abs(x) > NORMAL_UP_TO else usual
 
 
+@derivative(x=lambda x, result: -result * tanh(0.5 * x))
+def sigmoid_slope(x: float) -> float:
+    """`s (1 - s)`, without the `1 - s` that cancels where the sigmoid s is near 1."""
+    odds = exp(-abs(x))
+    return odds / ((1.0 + odds) * (1.0 + odds))
+
+
+@derivative(x=lambda x: sigmoid_slope(x))
 def sigmoid(x: float) -> float:
     k, power = nearest_power(-x)
     excess = series(exp_remainder(-x, k), EXPM1_SERIES)
@@ -69,6 +79,7 @@ def sigmoid(x: float) -> float:
     return lesser(exp_of_any(x), 1.0) if abs(x) > NORMAL_UP_TO else usual
 
 
+@derivative(x=lambda x: 4.0 * sigmoid_slope(2.0 * x))
 def tanh(x: float) -> float:
     """The addition formula, for `|x| = k log(2) / 2 + r`. With `r >= 0` nothing cancels."""
     size = lesser(TANH_FLAT_FROM, abs(x))

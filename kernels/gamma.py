@@ -21,8 +21,9 @@ from .coefficients import (
 )
 from .floats import is_outside
 from .logarithm import log, log1p_of_moderate, log_parts
+from .polygamma import polygamma
 from .polynomials import odd_series, rational
-from .primitives import by_dtype, fma, inf, lesser, nan, polynomial
+from .primitives import by_dtype, derivative, fma, inf, lesser, nan, polynomial
 
 # From here digamma(x) rounds as log(x), and trigamma(x) as 1 / x. Below, no polynomial overflows.
 ASYMPTOTIC_FROM = by_dtype(float32=2.0**30, float64=2.0**60)
@@ -48,6 +49,7 @@ def digamma_of_positive(x: float, from_root: float) -> float:
     return log1p_of_moderate(0.5 * from_root) + fma(from_root, LN2[0], correction) / x
 
 
+@derivative(x=lambda x: trigamma(x))
 def digamma(x: float) -> float:
     from_root = x - DIGAMMA_ROOT
     extra = float(0)
@@ -68,6 +70,7 @@ def trigamma_of_positive(x: float) -> float:
     return fma(inverse, inverse - rational(lesser(x, ASYMPTOTIC_FROM), TRIGAMMA_RATIO), inverse)
 
 
+@derivative(x=lambda x: polygamma(2, x))
 def trigamma(x: float) -> float:
     reflected = x <= 0.0
     result = trigamma_of_positive(1.0 - x if reflected else x)
@@ -93,6 +96,7 @@ def stirling(x: float, half: float) -> float:
     return fma(x + half, fma(k, -LN2[0], -1.0) + y, rest)
 
 
+@derivative(x=lambda x: digamma(x))
 def lgamma(x: float) -> float:
     # Below 1/2, both the recurrence and the reflection lead to 1 + |x|.
     shifted = x < 0.5

@@ -11,11 +11,11 @@ from .coefficients import (
     HALF_TANH_RATIO,
     LOG2_E,
 )
-from .exponential import SATURATED_FROM
+from .exponential import SATURATED_FROM, sigmoid_slope
 from .floats import EXPONENT_ROUNDER, ROUNDER, flip_sign, power_from_sum
 from .logarithm import log1p_by_series, log_by_series
 from .polynomials import odd_series, rational
-from .primitives import fma, greater, lesser, pi, polynomial, to_bits
+from .primitives import derivative, fma, greater, lesser, pi, polynomial, to_bits
 from .trigonometric import MODERATE_UP_TO, cos, sin, subtract_quadrants
 
 # From here, tanh and sigmoid round to 1 in both half types.
@@ -32,28 +32,34 @@ def exp_up_to(x: float, limit: float) -> float:
     return root * root
 
 
+@derivative(x=lambda result: result)
 def exp_for_halves(x: float) -> float:
     return exp_up_to(x, SATURATED_FROM)
 
 
+@derivative(x=lambda x: sigmoid_slope(x))
 def sigmoid_for_halves(x: float) -> float:
     odds = exp_up_to(x, SIGMOID_FLAT_FROM)
     return odds / (1.0 + odds)
 
 
+@derivative(x=lambda x: 4.0 * sigmoid_slope(2.0 * x))
 def tanh_for_halves(x: float) -> float:
     x = greater(-TANH_FLAT_FROM, lesser(TANH_FLAT_FROM, x))
     return x * rational(x * x, HALF_TANH_RATIO)
 
 
+@derivative(x=lambda x: 1.0 / x)
 def log_for_halves(x: float) -> float:
     return log_by_series(x, HALF_LOG_SERIES)
 
 
+@derivative(x=lambda x: 1.0 / (1.0 + x))
 def log1p_for_halves(x: float) -> float:
     return log1p_by_series(x, HALF_LOG_SERIES)
 
 
+@derivative(x=lambda x: cos_for_halves(x))
 def sin_for_halves(x: float) -> float:
     size = abs(x)
     if size > MODERATE_UP_TO:
@@ -63,6 +69,7 @@ def sin_for_halves(x: float) -> float:
     return flip_sign(odd_series(r, HALF_SIN_SERIES), to_bits(x) ^ (to_bits(total) << 31))
 
 
+@derivative(x=lambda x: -sin_for_halves(x))
 def cos_for_halves(x: float) -> float:
     if abs(x) > MODERATE_UP_TO:
         return cos(x)

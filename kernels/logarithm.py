@@ -6,6 +6,7 @@ from .polynomials import series
 from .primitives import (
     bitcast,
     by_dtype,
+    derivative,
     dtype_of,
     float32,
     float64,
@@ -65,6 +66,7 @@ def log_by_series(x: float, coefficients: tuple[float, ...]) -> float:
     return log_of_any(x, coefficients) if is_outside(x, SMALLEST_NORMAL, inf) else usual
 
 
+@derivative(x=lambda x: 1.0 / (1.0 + x))
 def log1p_of_moderate(x: float, coefficients: tuple[float, ...] = LOG_SERIES) -> float:
     """For x above -1, and small enough that `1 / x` is normal."""
     k, step = doublings(1.0 + x)
@@ -81,9 +83,11 @@ def log1p_by_series(x: float, coefficients: tuple[float, ...]) -> float:
     return usual
 
 
+@derivative(x=lambda x: 1.0 / x)
 def log(x: float) -> float:
     return log_by_series(x, LOG_SERIES)
 
 
+@derivative(x=lambda x: 1.0 / (1.0 + x))
 def log1p(x: float) -> float:
     return log1p_by_series(x, LOG_SERIES)

@@ -27,7 +27,7 @@ from .double_word import (
 from .floats import LARGEST
 from .gamma import digamma, offset_from_whole, trigamma
 from .operators import isnan
-from .primitives import by_dtype, fma, inf, lesser, polynomial
+from .primitives import by_dtype, derivative, fma, inf, lesser, polynomial
 
 # The Euler-Maclaurin formula sums the rest. At every n and x, either it converges by then, or
 # the rest is too small to matter.
@@ -153,6 +153,7 @@ def factorial_zeta(n: int, x: float) -> float:
     return signed if periodic == inf else signed + result
 
 
+@derivative(x=lambda n, x: polygamma(n + 1, x))
 def polygamma(n: int, x: float) -> float:
     if n == 0:
         return digamma(x)

@@ -5,6 +5,7 @@ from .floats import EXPONENT_BIAS, FRACTION_BITS, SMALLEST_NORMAL, is_outside
 from .primitives import (
     bitcast,
     by_dtype,
+    derivative,
     dtype_of,
     fma,
     inf,
@@ -20,6 +21,7 @@ UNSIGNED = by_dtype(float32=uint32, float64=uint64)
 GUESS_BITS = (6 * EXPONENT_BIAS - 1) << (FRACTION_BITS - 2)
 
 
+@derivative(x=lambda result: -0.5 * result * result * result)
 def rsqrt(x: float) -> float:
     y: float = bitcast(GUESS_BITS - (bitcast(x, UNSIGNED) >> 1), dtype_of(x))
     y *= polynomial(x * y * y, RSQRT_ESTIMATE)

@@ -7,6 +7,7 @@ from .polynomials import odd_series
 from .primitives import (
     by_dtype,
     cast,
+    derivative,
     dtype_of,
     floor,
     fma,
@@ -85,11 +86,13 @@ def sin_in_quadrant(quadrant: int, r: float, sign: int) -> float:
     return flip_sign(sine if quadrant & 1 == 0 else cosine, sign ^ (quadrant << QUADRANT_TO_SIGN))
 
 
+@derivative(x=lambda x: cos(x))
 def sin(x: float) -> float:
     quadrant, r = reduce_angle(abs(x))
     return sin_in_quadrant(quadrant, r, to_bits(x))
 
 
+@derivative(x=lambda x: -sin(x))
 def cos(x: float) -> float:
     quadrant, r = reduce_angle(abs(x))
     return sin_in_quadrant(quadrant + 1, r, 0)

@@ -66,13 +66,14 @@ def _add_module(project: Project, toolchain: Toolchain) -> str:
 
     headers = (sysconfig.get_path("include"), numpy.get_include(), _pybind11_headers())
     command = toolchain.compile_command(*flags, *(f"-isystem{folder}" for folder in headers))
-    limits = ("DIMS", "PARAMETERS", "OPERANDS", "RESULTS")
+    limits = ("PARAMETERS", "OPERANDS", "RESULTS")
     project.files["module.cpp"] = render(
         "module.cpp",
         module=_MODULE,
         dtypes=ARRAY_DTYPES,
         isas=ISA_NAMES,
-        limits={name: getattr(parameters, f"MAX_{name}") for name in limits},
+        limits={"DIMS": parameters.MAX_DIMS}
+        | {name: 2 * getattr(parameters, f"MAX_{name}") for name in limits},
     )
     objects += compiled("python", command, "python")
     objects.append(graph.compile("python", command, "module.cpp", "objects/module.cpp.o"))

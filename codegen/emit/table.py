@@ -40,6 +40,7 @@ def table_of(op: Op) -> Table:
                 operand.subscripts,
                 operand.per_row,
                 operand.steers,
+                operand.follows_keepdim,
             )
             for operand in op.operands
         ],
@@ -106,6 +107,8 @@ def _result(result: Result, rules: ResultRules) -> str:
         rules.fill is not None,
         rules.shape is not None,
         result.shrinks,
+        result.gradient_of.index if result.gradient_of else -1,
+        result.covered,
     )
 
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from ..dtypes import ARRAY_DTYPES, INT64, DType
 from ..schema.model import DTypeSource, Entry, Open
+from ..schema.parameters import Parameter
 from .nodes import Function
 from .rules import Composition, Rule, Rules
 
@@ -45,6 +47,7 @@ class Operand:
     subscripts: int = 0
     per_row: bool = False
     steers: bool = False
+    follows_keepdim: bool = False
     # What makes it, for the viewed roles.
     view: Rule | None = None
 
@@ -79,6 +82,9 @@ class Op:
     variants: tuple[Kernel, ...] = ()
     flags: tuple[Flag, ...] = ()
     composition: Composition | None = None
+    wanted: Parameter | None = None
+    # What runtime/gradients.py needs to know, as Python literals.
+    notes: Mapping[str, object] = field(default_factory=dict)
 
     @property
     def kernels(self) -> list[Kernel]:

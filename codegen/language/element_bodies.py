@@ -78,7 +78,10 @@ class ElementBodies(Bodies):
                 )
                 raise self.body.text.locate(length=1).error(message)
             if operand.role is Role.OUTPUT and not self.entry.results[operand.source].mutates:
-                self.operands[len(self.read) + slot] = replace(operand, per_row=slot not in varies)
+                reduced = slot not in varies
+                self.operands[len(self.read) + slot] = replace(
+                    operand, per_row=reduced, follows_keepdim=reduced
+                )
 
     def function(
         self, snippet: Snippet, dtypes: Mapping[DTypeSource, DType], arithmetic: Arithmetic

@@ -17,7 +17,7 @@ from .arithmetic import Arithmetic, number
 from .expressions import Expressions
 from .flow import Flow
 from .forms import Form, assemble, form_of, fresh_slots
-from .modules import Constant, Definition, Helper, Module, Modules, Provided
+from .modules import Constant, Definition, Helper, Module, Modules, Provided, parameters_of
 from .statements import Returning, Statements
 from .syntax import Misuse, Snippet, assigned_names
 from .values import UNDEFINED, Subscripted, leaves
@@ -61,7 +61,7 @@ class Compiler:
             dtype for dtype in _typed_as(tuple(arguments.values())) if dtype.kind is Kind.FLOAT
         ]
         float_type = max(floats, key=lambda dtype: dtype.size) if floats else caller.float_type
-        for parameter in _parameters(helper):
+        for parameter in parameters_of(helper.node):
             if isinstance(parameter.annotation, ast.Name) and parameter.annotation.id == "float":
                 arguments[parameter.arg] = caller.cast(number(arguments[parameter.arg]), float_type)
         values = tuple(arguments.values())
@@ -180,11 +180,6 @@ class Globals:
             raise SchemaError(inner.with_note(called_at, f"'{name}' is called here")) from None
 
 
-def _parameters(helper: Helper) -> list[ast.arg]:
-    declared = helper.node.args
-    return [*declared.posonlyargs, *declared.args, *declared.kwonlyargs]
-
-
 def _signature(helper: Helper) -> inspect.Signature:
     declared, parameter = helper.node.args, inspect.Parameter
     required = len(declared.posonlyargs) + len(declared.args) - len(declared.defaults)
@@ -198,7 +193,7 @@ def _signature(helper: Helper) -> inspect.Signature:
                 else parameter.POSITIONAL_OR_KEYWORD,
                 default=default or parameter.empty,
             )
-            for node, default in zip(_parameters(helper), defaults, strict=True)
+            for node, default in zip(parameters_of(helper.node), defaults, strict=True)
         ]
     )
 

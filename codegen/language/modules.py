@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import ast
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..diagnostics import Location, Source, Text, suggestion
+from ..diagnostics import Location, Source, Text, suggestion, unknown
 from .syntax import Snippet, is_docstring
 
 KERNELS = Path(__file__).resolve().parents[1].parent / "kernels"
 _PRIMITIVES = KERNELS / "primitives.py"
+# What a derivative calls the value of its function.
+RESULT = "result"
 MATH_CONSTANTS = {"inf": math.inf, "nan": math.nan, "pi": math.pi, "e": math.e}
 
 
@@ -19,6 +22,8 @@ MATH_CONSTANTS = {"inf": math.inf, "nan": math.nan, "pi": math.pi, "e": math.e}
 class Helper:
     node: ast.FunctionDef
     module: Module
+    # By parameter, from `@derivative`. None if the derivative is to be derived from the body.
+    partials: Mapping[str, ast.Lambda] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +118,35 @@ class Modules:
         return self._read[key]
 
 
+def parameters_of(function: ast.FunctionDef | ast.Lambda) -> list[ast.arg]:
+    declared = function.args
+    return [*declared.posonlyargs, *declared.args, *declared.kwonlyargs]
+
+
+def _partials(snippet: Snippet, helper: ast.FunctionDef) -> dict[str, ast.Lambda] | None:
+    match helper.decorator_list:
+        case []:
+            return None
+        case [ast.Call(func=ast.Name(id="derivative"), args=[], keywords=keywords)]:
+            pass
+        case _:
+            message = "a helper's only decorator can be one like '@derivative(x=lambda x: 2 * x)'"
+            raise snippet.error(helper.decorator_list[-1], message)
+    names, partials = [parameter.arg for parameter in parameters_of(helper)], {}
+    for keyword in keywords:
+        if keyword.arg not in names:
+            raise snippet.error(keyword, unknown("parameter", keyword.arg or "**", names))
+        if not isinstance(keyword.value, ast.Lambda):
+            raise snippet.error(keyword.value, "expected a lambda, such as 'lambda x: 2 * x'")
+        for parameter in parameters_of(keyword.value):
+            if parameter.arg not in (*names, RESULT):
+                raise snippet.error(
+                    parameter, unknown("parameter", parameter.arg, [*names, RESULT])
+                )
+        partials[str(keyword.arg)] = keyword.value
+    return partials
+
+
 def _define(module: Module, statement: ast.stmt) -> None:
     def bind(name: str, definition: Definition | _Import) -> None:
         if name in module.names:
@@ -120,11 +154,10 @@ def _define(module: Module, statement: ast.stmt) -> None:
         module.names[name] = Provided(name) if module.path == _PRIMITIVES else definition
 
     match statement:
-        case ast.FunctionDef(name=name, args=args, decorator_list=decorators):
-            if (decorators or args.vararg or args.kwarg) and module.path != _PRIMITIVES:
-                message = "a helper cannot have a decorator, '*args' or '**kwargs'"
-                raise module.snippet.error(statement, message)
-            bind(name, Helper(statement, module))
+        case ast.FunctionDef(name=name, args=args):
+            if (args.vararg or args.kwarg) and module.path != _PRIMITIVES:
+                raise module.snippet.error(statement, "a helper cannot have '*args' or '**kwargs'")
+            bind(name, Helper(statement, module, _partials(module.snippet, statement)))
         case ast.ImportFrom(names=aliases):
             for alias in aliases:
                 if alias.name == "*":

@@ -16,7 +16,7 @@ _ALLOWED = (
     *(ast.Break, ast.Continue, ast.Return, ast.Raise),
     *(ast.Constant, ast.Name, ast.Tuple, ast.List, ast.Starred, ast.Subscript, ast.Slice),
     *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Attribute),
-    *(ast.Call, ast.keyword),
+    *(ast.Call, ast.keyword, ast.Lambda),
     *(ast.operator, ast.unaryop, ast.boolop, ast.cmpop, ast.expr_context),
 )
 _PLAIN_NAMES = {

@@ -62,6 +62,9 @@ class Result:
     contiguous: bool = False
     fill: Text | None = None
     shrinks: bool = False
+    # Of a derived op: see opsmith_result.
+    gradient_of: Parameter | None = None
+    covered: bool = False
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,8 @@ class Entry:
     ulp: float | None
     error_scale: Text | None
     reference: str | None
+    # By tensor argument, what overrides the derived rule.
+    derivatives: Mapping[str, Text]
 
     @property
     def tensors(self) -> list[Parameter]:

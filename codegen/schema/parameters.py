@@ -12,7 +12,7 @@ from ..diagnostics import Text, listing, unknown
 from ..dtypes import INT64, SCHEMA_DTYPES, DType
 from .signature import Argument, Signature
 
-# As in abi.h.
+# abi.h has room for twice the last three.
 MAX_DIMS = 64
 MAX_PARAMETERS = 32
 MAX_OPERANDS = 16

@@ -26,6 +26,7 @@ KEYS: dict[str, set[OpKind]] = {
     "require": _EVERY_KIND,
     "ulp": _EVERY_KIND,
     "reference": _EVERY_KIND,
+    "derivative": _EVERY_KIND - {OpKind.FACTORY},
     "dtypes": _TYPED,
     "types": _TYPED,
     "integers": _TYPED,
@@ -102,6 +103,7 @@ def read_entry(node: Node) -> Entry:
         ulp=_ulp(text("ulp", "a number")),
         error_scale=text("error_scale", "an expression"),
         reference=_reference(text("reference", "a function's dotted name")),
+        derivatives=_derivatives(fields.get("derivative"), parameters),
     )
 
 
@@ -157,6 +159,19 @@ def _views(key: Field | None) -> Iterator[tuple[Text, Text]]:
         if not (name.isascii() and name.isidentifier()):
             raise field.key.error(f"'{name}' cannot name a view; expected a name for the body")
         yield field.key, field.value.text("a view, such as permute(self, dims)")
+
+
+def _derivatives(key: Field | None, parameters: Sequence[Parameter]) -> dict[str, Text]:
+    tensors = [p.name for p in parameters if p.type is ParameterType.TENSOR]
+    if not key:
+        return {}
+    if not key.value.is_mapping and len(tensors) == 1:
+        return {tensors[0]: key.value.text("an expression")}
+    given = key.value.mapping("a derivative for each tensor argument that needs one, by its name")
+    for name, field in given.items():
+        if name not in tensors:
+            raise field.key.error(unknown("tensor argument", name, tensors))
+    return {name: field.value.text("an expression") for name, field in given.items()}
 
 
 def _ulp(word: Text | None) -> float | None:

@@ -15,11 +15,12 @@ extern "C" {
 #define OPSMITH_EXPORT __attribute__((visibility("default")))
 #endif
 
-#define OPSMITH_ABI_VERSION 1
+#define OPSMITH_ABI_VERSION 2
 #define OPSMITH_MAX_DIMS 64
-#define OPSMITH_MAX_PARAMETERS 32
-#define OPSMITH_MAX_OPERANDS 16
-#define OPSMITH_MAX_RESULTS 8
+// Twice what a schema may declare, which leaves room for its derivatives.
+#define OPSMITH_MAX_PARAMETERS 64
+#define OPSMITH_MAX_OPERANDS 32
+#define OPSMITH_MAX_RESULTS 16
 #define OPSMITH_MESSAGE_SIZE 512
 
 typedef enum opsmith_dtype {
@@ -142,6 +143,12 @@ typedef struct opsmith_result {
   uint8_t filled;   // It starts out as the plan's fill.
   uint8_t shaped;   // The rules give its shape. Else it has the domain's, or that of the rows.
   uint8_t shrinks;  // A hand-written kernel may cut its first dim short.
+  // The parameter whose gradient it is, or -1. A gradient has that argument's shape and dtype,
+  // whatever its operands declare. It starts as zeros, and each of its operands adds to it, summed
+  // over the dims along which that operand broadcasts. It is absent unless the argument is a
+  // floating array and the op's `wanted` argument has the result's bit set.
+  int32_t gradient_of;
+  uint8_t covered;  // Each element of the gradient is in exactly one of its operands.
 } opsmith_result;
 
 // ---- Rules --------------------------------------------------------------------------------------
@@ -220,6 +227,9 @@ typedef struct opsmith_operand {
   // Indexed ops with OPSMITH_HAS_LANES: it decides where the body loads or stores. The kernel uses
   // SIMD on a span in which each such operand has step 0, and no output has.
   uint8_t steers;
+  // A per-row operand that, like a new result, keeps the row's dims where `keepdim` holds. Any
+  // other input, and the gradient of one, lacks them.
+  uint8_t follows_keepdim;
 } opsmith_operand;
 
 // The first check on data that failed. `check` counts from 1, and 0 means none.
@@ -300,9 +310,11 @@ typedef struct opsmith_op {
   const char* signature;
   const char* doc;
   const char* fingerprint;  // Of all that its kernels were rendered from.
+  const char* description;  // For Python hosts: its rules on symbolic sizes, and its derivatives.
   opsmith_kind kind;
   uint32_t flags;
-  int32_t cost;  // Rough primitive operations per element, to size the work of a thread.
+  int32_t cost;    // Rough primitive operations per element, to size the work of a thread.
+  int32_t wanted;  // The int parameter that has a bit for each gradient to compute, or -1.
   int32_t parameter_count;
   int32_t result_count;
   int32_t operand_count;
