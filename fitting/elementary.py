@@ -85,6 +85,7 @@ def half_sin(_: int) -> Problem:
     return odd_series(mp.sin, mp.pi / 2 * 1.03)
 
 
+OUTPUT = "coefficients.py"
 TABLES = (
     constant("LN2", "log(2), in two words.", lambda: mp.ln2, words=2),
     constant("LOG2_E", "1 / log(2).", lambda: 1 / mp.ln2),

@@ -107,6 +107,7 @@ def inverse_factorials(precision: int) -> tuple[float, ...]:
     )
 
 
+OUTPUT = "gamma_coefficients.py"
 TABLES = (
     exact("DIGAMMA_ROOT", "The float nearest to digamma's positive root.", digamma_root),
     exact(

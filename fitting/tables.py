@@ -1,4 +1,4 @@
-"""The kinds of entry in kernels/coefficients.py, and how each is written out."""
+"""The kinds of entry in a file of coefficients, and how each is written out."""
 
 import math
 import textwrap
@@ -103,9 +103,9 @@ def rational(problem: Callable[[int], Problem], numerator: int, denominator: int
     return recipe
 
 
-def render(tables: Iterable[Table]) -> str:
+def render(family: str, tables: Iterable[Table]) -> str:
     header = (
-        '"""Constants of the maths functions. Written by `python -m fitting`: do not edit.\n\n'
+        f'"""Written by `python -m fitting {family}`: do not edit.\n\n'
         "Polynomials run from the constant term up, and a rational function is a numerator and a\n"
         "denominator. An error is relative to the kernel's result, in exact arithmetic.\n"
         '"""\n\nfrom .primitives import by_dtype\n\n# fmt: off\n'

@@ -4,7 +4,9 @@ Each has a form for positive arguments in which nothing cancels. A negative x is
 `1 - x`, with a periodic term in `x - round(x)`, which is exact however near x is to a pole.
 """
 
-from .coefficients import (
+from .coefficients import LN2
+from .floats import is_outside
+from .gamma_coefficients import (
     COSECANT_SERIES,
     COTANGENT_SERIES,
     DIGAMMA_RATIO,
@@ -13,13 +15,11 @@ from .coefficients import (
     INVERSE_EULER,
     LGAMMA_RATIO,
     LGAMMA_SLOPE,
-    LN2,
     LOG_SQRT_TWO_PI,
     SINE_SERIES,
     STIRLING_SERIES,
     TRIGAMMA_RATIO,
 )
-from .floats import is_outside
 from .logarithm import log, log1p_of_moderate, log_parts
 from .polygamma import polygamma
 from .polynomials import odd_series, rational

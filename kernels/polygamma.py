@@ -5,14 +5,6 @@ factor that is near 1. So neither the factorial nor the power is formed, and not
 unless the result does. A power multiplies its base's error by n, so it is taken in double words.
 """
 
-from .coefficients import (
-    E_SQRT_TWO_PI,
-    EULER_MACLAURIN,
-    FACTORIAL_SERIES,
-    INVERSE_E,
-    INVERSE_FACTORIALS,
-    ODD_DERIVATIVES,
-)
 from .double_word import (
     narrow,
     ordered_two_sum,
@@ -26,6 +18,14 @@ from .double_word import (
 )
 from .floats import LARGEST
 from .gamma import digamma, offset_from_whole, trigamma
+from .gamma_coefficients import (
+    E_SQRT_TWO_PI,
+    EULER_MACLAURIN,
+    FACTORIAL_SERIES,
+    INVERSE_E,
+    INVERSE_FACTORIALS,
+    ODD_DERIVATIVES,
+)
 from .operators import isnan
 from .primitives import by_dtype, derivative, fma, inf, lesser, polynomial
 

@@ -3,9 +3,9 @@
 import pytest
 from mpmath import mp, mpf
 
-from fitting.__main__ import OUTPUT, TABLES
+from fitting.families import families
 from fitting.minimax import Problem, fit, round_to
-from fitting.tables import WORKING_PRECISION, render
+from fitting.tables import WORKING_PRECISION
 
 
 @pytest.fixture(autouse=True)
@@ -14,8 +14,9 @@ def working_precision():
         yield
 
 
-def test_the_coefficients_are_reproduced():
-    assert render(TABLES) == OUTPUT.read_text(encoding="utf-8")
+@pytest.mark.parametrize("family", families().values(), ids=lambda family: family.name)
+def test_the_coefficients_are_reproduced(family):
+    assert family.render() == family.output.read_text(encoding="utf-8")
 
 
 def test_a_power_is_fitted_as_chebyshev_found():
