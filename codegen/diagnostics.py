@@ -59,6 +59,9 @@ class Location:
     def error(self, message: str) -> SchemaError:
         return SchemaError(Diagnostic(self, message))
 
+    def as_json(self) -> dict[str, object]:
+        return {"file": str(self.source.path), "line": self.line, "column": self.column}
+
     def render(self, severity: str, message: str) -> str:
         line = self.source.content.split("\n")[self.line - 1].replace("\t", " ")
         start = max(0, self.column - _EXCERPT_WIDTH)
@@ -105,6 +108,10 @@ class Diagnostic:
 
     def with_note(self, location: Location, note: str) -> Diagnostic:
         return replace(self, notes=(*self.notes, (location, note)))
+
+    def as_json(self) -> dict[str, object]:
+        notes = [{**location.as_json(), "message": note} for location, note in self.notes]
+        return {**self.location.as_json(), "message": self.message, "notes": notes}
 
     def __str__(self) -> str:
         notes = (location.render("note", note) for location, note in self.notes)
