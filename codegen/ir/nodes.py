@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -73,6 +73,16 @@ class Update(enum.Enum):
     ADD = "AddTo"
     MAX = "RaiseTo"
     MIN = "LowerTo"
+
+
+@dataclass(frozen=True, eq=False)
+class Mark:
+    """The stated derivative of a marked value."""
+
+    name: str
+    # By operand: the operands, but with the marked value first, to the partial derivative. It is
+    # None where that is zero, and a message where there is none.
+    partials: tuple[Callable[[], Function] | str | None, ...]
 
 
 @dataclass(frozen=True)

@@ -151,6 +151,10 @@ REPORT = _effect("report", "report(fault, {detail}, {0}, {1})")
 # Marks the test of a `while`, for the pass that ends such loops at a failed check.
 WHILE_TEST = Primitive("while_test", {Kind.BOOL: ""}, cost=0, place=Place.ELEMENT)
 
+# Its first operand, which a function with a stated derivative made of the others. It is only in
+# bodies that are typed for differentiation.
+MARKED = _stated("marked", "", cost=0)
+
 ROW_LENGTH = _stated("row_length", "row_length", Place.HOST, 0)
 # It gives 0 out of range, so it can run early. The check that raises is a statement of its own.
 ROW_ITEM = _stated("row_item", "at.template item<{detail[0]}, {detail[1]}>({0})", Place.ROW, 8)

@@ -171,6 +171,15 @@ def view_steps(rule: Rule) -> tuple[list[Operation], Rule]:
     return steps + other_steps, source if source == other_source else rule
 
 
+# They show each element of a tensor once. So do all the parts of a split together.
+REARRANGEMENTS = ("permute", "movedim", "unsqueeze", "unflatten")
+
+
+def covers_its_source(view: Rule | None) -> bool:
+    steps = view_steps(view)[0] if view else []
+    return all(step.name in (*REARRANGEMENTS, "chunk", "strand") for step in steps)
+
+
 @dataclass(frozen=True)
 class View:
     # An argument, or a new result.

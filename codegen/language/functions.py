@@ -6,18 +6,20 @@ import ast
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import TypeVar
 
 from ..diagnostics import SchemaError
 from ..dtypes import DType, Kind
+from ..ir import primitives
 from ..ir.builder import Builder
-from ..ir.nodes import Call, Const, Function, Var
+from ..ir.nodes import Call, Const, Function, Mark, Var, applications
 from . import provided
 from .arithmetic import Arithmetic, number
 from .expressions import Expressions
 from .flow import Flow
 from .forms import Form, assemble, form_of, fresh_slots
-from .modules import Constant, Definition, Helper, Module, Modules, Provided, parameters_of
+from .modules import RESULT, Constant, Definition, Helper, Module, Modules, Provided, parameters_of
 from .statements import Returning, Statements
 from .syntax import Misuse, Snippet, assigned_names
 from .values import UNDEFINED, Subscripted, leaves
@@ -27,9 +29,13 @@ _T = TypeVar("_T")
 
 
 class Compiler:
-    """What the ops of one schema share: files, constants and typed helpers."""
+    """What the ops of one schema share: files, constants and typed helpers.
 
-    def __init__(self) -> None:
+    With `marking`, the value of each helper that states its derivative is marked.
+    """
+
+    def __init__(self, marking: bool = False) -> None:
+        self.marking = marking
         self.modules = Modules()
         self._constants: dict[tuple[Constant, DType | None], object] = {}
         self._typed: dict[tuple[Helper, DType, Form, bool], tuple[Function, Form]] = {}
@@ -95,7 +101,51 @@ class Compiler:
             result = run_function(snippet, helper.node.body, arithmetic, variables, surroundings)
             if result is UNDEFINED:
                 raise Misuse(f"'{helper.node.name}' always raises")
+            if helper.partials is not None:
+                result = self._marked(helper, arithmetic, variables, result)
             return finish(arithmetic, parameters, result), form_of(result)
+
+    def _marked(
+        self, helper: Helper, arithmetic: Arithmetic, arguments: dict[str, object], result: object
+    ) -> object:
+        build = arithmetic.builder
+        if isinstance(result, tuple) or any(applications(build.block, primitives.REDUCE)):
+            raise Misuse("a helper with '@derivative' must return one number, and reduce no row")
+        if not (
+            self.marking and isinstance(result, Var | Const) and result.type.kind is Kind.FLOAT
+        ):
+            return result
+        named = {RESULT: result, **arguments}
+        partials: list[Callable[[], Function] | str | None] = [None]
+        for name, value in arguments.items():
+            stated = (helper.partials or {}).get(name)
+            if not stated or isinstance(value, tuple):
+                missing = f"'{helper.node.name}' has no derivative with respect to '{name}'"
+                partials += [missing for _ in leaves(value)]
+            else:
+                slope = partial(self._partial, helper, stated, arithmetic.float_type, named)
+                is_zero = isinstance(stated.body, ast.Constant) and stated.body.value == 0
+                partials += [None if is_zero else cache(slope) for _ in leaves(value)]
+        operands, mark = leaves((result, *arguments.values())), Mark(helper.node.name, (*partials,))
+        return build.apply(primitives.MARKED, *operands, type=result.type, detail=mark)
+
+    def _partial(
+        self, helper: Helper, stated: ast.Lambda, float_type: DType, named: dict[str, object]
+    ) -> Function:
+        form = form_of(tuple(named.values()))
+        parameters, arithmetic = fresh_slots(form), Arithmetic(Builder(), float_type)
+        values = assemble(form, iter(parameters))
+        assert isinstance(values, tuple)
+        given, snippet = dict(zip(named, values, strict=True)), helper.module.snippet
+        variables = {parameter.arg: given[parameter.arg] for parameter in parameters_of(stated)}
+        body: list[ast.stmt] = [ast.copy_location(ast.Return(stated.body), stated.body)]
+        with snippet.blaming(stated.body):
+            slope = run_function(
+                snippet, body, arithmetic, variables, Globals(self, [helper.module])
+            )
+            return finish(
+                arithmetic, parameters, arithmetic.cast(number(slope), parameters[0].type)
+            )
 
 
 def run_function(

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from opsmith.snapshot import is_folder, real_path
+
 from ..diagnostics import Location, Source, Text, suggestion, unknown
 from .syntax import Snippet, is_docstring
 
@@ -100,7 +102,7 @@ class Modules:
             path = KERNELS.joinpath(*parts[2:])
         else:
             path = importer.path.parent.joinpath(*[".."] * (statement.level - 1), *parts)
-        path = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
+        path = path / "__init__.py" if is_folder(path) else path.with_suffix(".py")
         return self._module(path, importer.snippet.locate(statement))
 
     def _module(self, path: Path, wanted_at: Location | None = None) -> Module:
@@ -110,7 +112,7 @@ class Modules:
         return self._named[path]
 
     def _parsed(self, source: Source) -> Module:
-        if (key := source.path.resolve()) not in self._read:
+        if (key := real_path(source.path)) not in self._read:
             module = Module(Snippet.parse(source.whole()), key)
             for statement in module.snippet.statements:
                 _define(module, statement)
@@ -133,6 +135,10 @@ def _partials(snippet: Snippet, helper: ast.FunctionDef) -> dict[str, ast.Lambda
             message = "a helper's only decorator can be one like '@derivative(x=lambda x: 2 * x)'"
             raise snippet.error(helper.decorator_list[-1], message)
     names, partials = [parameter.arg for parameter in parameters_of(helper)], {}
+    if RESULT in names:
+        raise snippet.error(
+            helper, f"'{RESULT}' names the value in a derivative; rename the parameter"
+        )
     for keyword in keywords:
         if keyword.arg not in names:
             raise snippet.error(keyword, unknown("parameter", keyword.arg or "**", names))
