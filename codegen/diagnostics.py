@@ -3,11 +3,19 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
+
+from opsmith.snapshot import read_bytes
 
 _EXCERPT_WIDTH = 160
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -20,11 +28,15 @@ class Source:
     @staticmethod
     def read(path: Path) -> Source:
         try:
-            return Source(path, path.read_text(encoding="utf-8-sig"))
+            return Source.decoded(path, read_bytes(path))
         except UnicodeDecodeError as error:
-            readable = error.object[: error.start].decode("utf-8")
-            where = Location(Source(path, readable), len(readable))
+            readable = Source.decoded(path, error.object[: error.start])
+            where = Location(readable, len(readable.content))
             raise where.error("this file is not UTF-8 text; save it as UTF-8") from None
+
+    @staticmethod
+    def decoded(path: Path, data: bytes) -> Source:
+        return Source(path, io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read())
 
     @staticmethod
     def named_at(path: Path, where: Location) -> Source:
@@ -86,12 +98,15 @@ class Text:
     def locate(self, offset: int = 0, length: int | None = None) -> Location:
         """Finds `value[offset]` in the file, across YAML's indentation, quotes and folding."""
         content, cursor, found = self.source.content, self.start, self.start
+        length = len(self.value) if length is None else length
+        if self.value[offset : offset + 1].strip() and content.startswith(self.value, cursor):
+            return Location(self.source, cursor + offset, length)
         for character in self.value[: offset + 1]:
             if not character.isspace() and (at := content.find(character, cursor, self.end)) >= 0:
                 found, cursor = at, at + 1
         if offset >= len(self.value):
             found = cursor
-        return Location(self.source, found, len(self.value) if length is None else length)
+        return Location(self.source, found, length)
 
     def error(self, message: str) -> SchemaError:
         return self.locate().error(message)
@@ -119,7 +134,10 @@ class Diagnostic:
 
 
 class SchemaError(ValueError):
-    """One or more mistakes in a schema or its helper files."""
+    """Mistakes in a schema or its helper files.
+
+    One with no diagnostics stops work that an earlier mistake, already noted, has made pointless.
+    """
 
     def __init__(self, *diagnostics: Diagnostic) -> None:
         super().__init__(*diagnostics)
@@ -127,6 +145,57 @@ class SchemaError(ValueError):
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.diagnostics))
+
+
+class Mistakes:
+    """Collects errors, so that work can go on and all are reported at once."""
+
+    def __init__(self) -> None:
+        self.failed = False
+        # By place, since a body is typed for each dtype, and a helper for each caller.
+        self._found: dict[tuple[Path, int], Diagnostic] = {}
+
+    def add(self, error: SchemaError) -> None:
+        self.failed = True
+        for diagnostic in error.diagnostics:
+            place = diagnostic.location
+            self._found.setdefault((place.source.path.resolve(), place.offset), diagnostic)
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        try:
+            yield
+        except SchemaError as error:
+            self.add(error)
+
+    def attempt(self, compute: Callable[[], _Result]) -> _Result | None:
+        with self.noting():
+            return compute()
+        return None
+
+    def raise_all(self) -> None:
+        """Raises if anything failed: the schema's mistakes, and then each helper file's."""
+        if self.failed:
+            places = sorted(self._found, key=lambda place: (place[0].suffix == ".py", place))
+            raise SchemaError(*(self._found[place] for place in places))
+
+
+def gathered(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+    """Like `map`, but raises the mistakes of every item together."""
+    mistakes, results = Mistakes(), []
+    for item in items:
+        with mistakes.noting():
+            results.append(function(item))
+    mistakes.raise_all()
+    return results
+
+
+def blank_block(content: str, offset: int, block_start: str) -> str:
+    """Puts spaces over the block that holds `offset`, so that a parser can get past it."""
+    starts = [match.start() for match in re.finditer(block_start, content, re.MULTILINE)]
+    start = max((at for at in starts if at <= offset), default=0)
+    end = min((at for at in starts if at > offset), default=len(content))
+    return content[:start] + re.sub(".", " ", content[start:end]) + content[end:]
 
 
 def listing(words: Iterable[object], conjunction: str = "or") -> str:
@@ -138,10 +207,20 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
+def closest(word: str, known: Iterable[str]) -> str | None:
+    """The known word that `word` may be a slip for."""
+    spellings = {candidate.lower(): candidate for candidate in sorted(known) if candidate != word}
+    typed = word.lower()
+    swaps = (typed[:k] + typed[k + 1] + typed[k] + typed[k + 2 :] for k in range(len(typed) - 1))
+    close = [swapped for swapped in swaps if swapped in spellings]
+    close += difflib.get_close_matches(typed, spellings, n=1, cutoff=0.7)
+    return spellings[close[0]] if close else None
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A clause to end a message with, or nothing if no known word is close."""
-    close = difflib.get_close_matches(word, sorted(known), n=1, cutoff=0.7)
-    return f"; did you mean '{close[0]}'?" if close else ""
+    close = closest(word, known)
+    return f"; did you mean '{close}'?" if close else ""
 
 
 def unknown(noun: str, word: str, known: Iterable[str]) -> str:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from ..diagnostics import Diagnostic, SchemaError, Source
+from ..diagnostics import Mistakes, Source
 from ..ir.op import Op
+from ..schema.fields import Fields
 from ..schema.model import Entry, OpKind
-from ..schema.reader import entry_nodes, read_entry
+from ..schema.reader import entry_of, read_entries, sound_nodes
 from .compose import Ops, compose
 from .entries import compile_entry
 from .functions import Compiler
@@ -20,25 +21,39 @@ from .plans import read_rules
 BUILT_IN_SCHEMA = KERNELS.parent / "native_functions.yaml"
 
 
-def compile_schema(path: Path) -> list[Op]:
-    """Raises one SchemaError, with the first mistake of every op that has one."""
-    compiler = Compiler()
+def compile_schema(path: Path, wanted: Callable[[Entry], bool] = lambda entry: True) -> list[Op]:
+    """Types the entries that are `wanted`. Raises one SchemaError, with every mistake."""
+    mistakes, compiler = Mistakes(), Compiler()
+    entries: list[Entry] = []
+    for node in sound_nodes(Source.read(path), mistakes):
+        with mistakes.noting():
+            entries.append(entry_of(Fields(node, mistakes)))
+    _check_unique(entries, mistakes)
+
     ops: list[Op] = []
     declared: dict[str, list[Entry]] = {}
-    mistakes: list[Diagnostic] = []
-    for node in entry_nodes(Source.read(path)):
-        try:
-            entry = read_entry(node)
-            _check_unique(entry, declared.get(entry.signature.name, []))
-            try:
+    for entry in entries:
+        with mistakes.noting():
+            if wanted(entry):
                 ops.append(_compile(entry, compiler, declared))
-            finally:
-                declared.setdefault(entry.signature.name, []).append(entry)
-        except SchemaError as error:
-            mistakes += [new for new in error.diagnostics if new not in mistakes]
-    if mistakes:
-        raise SchemaError(*mistakes)
+        _declare(entry, declared)
+    mistakes.raise_all()
     return ops
+
+
+def ops_by_name(entries: Iterable[Entry]) -> Ops:
+    """Each op's overloads, under its name and under each of its aliases."""
+    declared: dict[str, list[Entry]] = {}
+    for entry in entries:
+        _declare(entry, declared)
+    return declared
+
+
+def _declare(entry: Entry, declared: dict[str, list[Entry]]) -> None:
+    overloads = declared.setdefault(entry.signature.name, [])
+    overloads.append(entry)
+    for alias in entry.aliases:
+        declared.setdefault(alias.value, overloads)
 
 
 def _compile(entry: Entry, compiler: Compiler, earlier: Ops) -> Op:
@@ -50,17 +65,23 @@ def _compile(entry: Entry, compiler: Compiler, earlier: Ops) -> Op:
 
 @functools.cache
 def _built_in_ops() -> Ops:
-    ops: dict[str, list[Entry]] = {}
-    for entry in map(read_entry, entry_nodes(Source.read(BUILT_IN_SCHEMA))):
-        ops.setdefault(entry.signature.name, []).append(entry)
-    return ops
+    return ops_by_name(read_entries(BUILT_IN_SCHEMA))
 
 
-def _check_unique(entry: Entry, overloads: Sequence[Entry]) -> None:
-    signature = entry.signature
-    for first in (other.signature for other in overloads):
-        if first.full_name == signature.full_name:
-            raise signature.text.error(
-                f"'{signature.full_name}' is also declared on line {first.text.locate().line}; "
-                f"an overload needs its own name, as in '{signature.name}.other'"
+def _check_unique(entries: Sequence[Entry], mistakes: Mistakes) -> None:
+    overloads: dict[str, Entry] = {}
+    for entry in entries:
+        signature = entry.signature
+        if (first := overloads.setdefault(signature.full_name, entry)) is not entry:
+            line = first.signature.text.locate().line
+            mistakes.add(
+                signature.text.error(
+                    f"'{signature.full_name}' is also declared on line {line}; "
+                    f"an overload needs its own name, as in '{signature.name}.other'"
+                )
             )
+    names = {entry.signature.name: entry.signature.text for entry in reversed(entries)}
+    for alias in (alias for entry in entries for alias in entry.aliases):
+        if (taken := names.setdefault(alias.value, alias)) is not alias:
+            message = f"'{alias.value}' already names an op, on line {taken.locate().line}"
+            mistakes.add(alias.error(message))

@@ -18,8 +18,8 @@ from ..ir.rules import (
     View,
     view_steps,
 )
+from ..schema.keys import RULED_KINDS
 from ..schema.model import Entry, OpKind, Result
-from ..schema.results import RULED_KINDS
 from .rules import RuleReader, converted_to, literal, operate
 
 # By function: the operation that takes one part, and the number of parts if it is fixed.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..diagnostics import Source, Text
 from ..dtypes import DType
@@ -95,6 +95,11 @@ class Entry:
     reference: str | None
     # By tensor argument, what overrides the derived rule.
     derivatives: Mapping[str, Text]
+    # Other names for the op, with all its overloads.
+    aliases: tuple[Text, ...] = ()
+    # By argument, what tests and benchmarks draw its values from.
+    samples: Mapping[str, tuple[Text, ...]] = field(default_factory=dict)
+    peer: str | None = None
 
     @property
     def tensors(self) -> list[Parameter]:

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import yaml
 
-from ..diagnostics import Location, SchemaError, Source, Text, unknown
+from ..diagnostics import Location, Mistakes, SchemaError, Source, Text, blank_block
 
 _MERGE_TAG = "tag:yaml.org,2002:merge"
 _QUOTING_HINT = "; to keep ': ', or a leading '*', '[' or quote, in a body, put it under '|'"
 _COMMA_HINT = "inside '{...}' or '[...]' a comma ends a value; put the expression in quotes"
+_ANCHOR = re.compile(r"&[\w-]+\s+")
+_ITEM_START = r"^-(?=\s)"
+# The file is parsed again after each.
+_MAX_SYNTAX_ERRORS = 20
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,8 @@ class Node:
         if not isinstance(self.raw, yaml.ScalarNode) or not self.raw.value.strip():
             raise self._mismatch(wanted)
         start, end = self.raw.start_mark.index, self.raw.end_mark.index
+        if anchor := _ANCHOR.match(self.source.content, start):
+            start = anchor.end()
         if self.source.content.startswith("!", start):
             raise self.error("YAML reads a leading '!' as a tag; negation is written 'not'")
         if self.raw.style in ("|", ">"):
@@ -56,55 +63,53 @@ class Node:
             return Text(self.source.content[start:end], self.source, start, end)
         return self.text(wanted)
 
-    def flag(self) -> bool:
-        word = self.text("true or false")
-        if word.value.lower() not in ("true", "false"):
-            raise word.error(f"expected true or false, but found '{word.value}'")
-        return word.value.lower() == "true"
-
     def items(self, wanted: str) -> list[Node]:
         if not self.is_list:
             raise self._mismatch(wanted)
         return [Node(item, self.source) for item in self.raw.value]
 
-    def one_or_more(self, wanted: str) -> list[Text]:
-        nodes = self.items(wanted) if self.is_list and self.raw.value else [self]
-        texts = [node.text(wanted) for node in nodes]
-        for text in texts[:-1]:
-            if getattr(self.raw, "flow_style", False) and _is_cut_short(text):
-                raise text.error(_COMMA_HINT)
-        return texts
+    def one_or_more(self) -> list[Node]:
+        if not (self.is_list and self.raw.value):
+            return [self]
+        nodes = self.items("a list")
+        for node in nodes[:-1] if getattr(self.raw, "flow_style", False) else ():
+            if _is_cut_short(node.raw):
+                raise node.error(_COMMA_HINT)
+        return nodes
 
-    def mapping(self, wanted: str, keys: Collection[str] | None = None) -> dict[str, Field]:
-        """The fields by key, with those that `<<` merges in. `keys` are the only ones allowed."""
-        fields: dict[str, Field] = {}
+    def mapping(self, wanted: str, mistakes: Mistakes) -> dict[str, Field[Node]]:
+        """The fields by key, with those that `<<` merges in."""
+        fields: dict[str, Field[Node]] = {}
         pending, seen = [self], set()
         while pending:
             node = pending.pop()
             if id(node.raw) not in seen:
                 seen.add(id(node.raw))
-                own, merged = node._own_fields(wanted)
+                own, merged = node._own_fields(wanted, mistakes)
                 fields |= {key: field for key, field in own.items() if key not in fields}
                 pending += reversed(merged)
-        for name, field in fields.items():
-            if keys is not None and name not in keys:
-                raise field.key.error(unknown("key", name, keys))
         return fields
 
-    def _own_fields(self, wanted: str) -> tuple[dict[str, Field], list[Node]]:
+    def _own_fields(
+        self, wanted: str, mistakes: Mistakes
+    ) -> tuple[dict[str, Field[Node]], list[Node]]:
         if not self.is_mapping:
             raise self._mismatch(wanted)
-        fields: dict[str, Field] = {}
+        fields: dict[str, Field[Node]] = {}
         merged: list[Node] = []
         for raw_key, raw_value in self.raw.value:
             key, value = Node(raw_key, self.source).text("a key"), Node(raw_value, self.source)
-            if raw_key.tag == _MERGE_TAG:
-                merged += value.items(wanted) if value.is_list else [value]
-            elif key.value in fields:
-                first = fields[key.value].key.locate().line
-                raise key.error(f"duplicate key '{key.value}'; it is also on line {first}")
-            elif _is_cut_short(key):
+            if _is_cut_short(raw_key):
                 raise key.error(_COMMA_HINT)
+            if key.value in fields:
+                first = fields[key.value].key.locate().line
+                hint = "; start each op with '- '" if key.value == "func" else ""
+                message = f"duplicate key '{key.value}'; it is also on line {first}{hint}"
+                mistakes.add(key.error(message))
+                if hint:
+                    break  # What follows belongs to another op.
+            elif raw_key.tag == _MERGE_TAG:
+                merged += value.items(wanted) if value.is_list else [value]
             else:
                 fields[key.value] = Field(key, value)
         return fields, merged
@@ -118,21 +123,40 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Field:
+class Field(Generic[_Value]):
     key: Text
-    value: Node
+    value: _Value
 
 
-def _is_cut_short(text: Text) -> bool:
-    return text.value.count("(") != text.value.count(")")
+def _is_cut_short(raw: yaml.Node) -> bool:
+    unquoted = isinstance(raw, yaml.ScalarNode) and not raw.style
+    return unquoted and raw.value.count("(") != raw.value.count(")")
 
 
-def parse_yaml(source: Source) -> Node | None:
-    """The file's one document, or None if it has only comments."""
-    if blank := re.search(r"^[ -]*(?:\w+: ?)?(\u00a0)", source.content, re.MULTILINE | re.ASCII):
+def parse_yaml(source: Source, mistakes: Mistakes) -> Node | None:
+    """The file's one document, less the items that are not YAML. None if nothing is left."""
+    content = source.content
+    for _ in range(_MAX_SYNTAX_ERRORS):
+        try:
+            root = _compose(content, source)
+        except SchemaError as error:
+            offset = error.diagnostics[0].location.offset
+            alias = re.compile(r"\*([\w-]+)").match(content, offset)
+            lost_anchor = alias and f"&{alias[1]}" in source.content[:offset]
+            if not (lost_anchor and mistakes.failed):
+                mistakes.add(error)
+            if content == (content := blank_block(content, offset, _ITEM_START)):
+                break
+        else:
+            return Node(root, source) if root else None
+    return None
+
+
+def _compose(content: str, source: Source) -> yaml.Node | None:
+    if blank := re.search(r"^[ -]*(?:\w+: ?)?(\u00a0)", content, re.MULTILINE | re.ASCII):
         raise Location(source, blank.start(1)).error("this is a no-break space; type a plain one")
     try:
-        root = yaml.compose(source.content, yaml.SafeLoader)
+        root: yaml.Node | None = yaml.compose(content, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(source, error) from None
     except yaml.reader.ReaderError as error:
@@ -142,14 +166,18 @@ def parse_yaml(source: Source) -> Node | None:
         raise Location(source, 0).error("this file is nested too deeply") from None
     except (ValueError, OverflowError):
         raise Location(source, 0).error("a '\\U' escape in this file is no character") from None
-    return Node(root, source) if root else None
+    return root
 
 
 def _syntax_error(source: Source, error: yaml.MarkedYAMLError) -> SchemaError:
     offset = error.problem_mark.index if error.problem_mark else 0
+    if error.context_mark and re.search("quoted scalar|simple key", error.context or ""):
+        offset = error.context_mark.index  # The parser gave up long after the mistake.
     message = "invalid YAML: " + ", ".join(filter(None, (error.context, error.problem)))
     if source.content[offset : offset + 1] == "\t":
         message = "invalid YAML: a tab cannot indent or separate; use spaces"
+    elif "simple key" in message:
+        message = "invalid YAML: expected 'key: value', with a space after the colon"
     elif "flow" in message:
         message += f"; {_COMMA_HINT}"
     elif any(word in message for word in ("alias", "mapping values", "block mapping")):

@@ -8,7 +8,7 @@ import math
 import re
 from dataclasses import dataclass
 
-from ..diagnostics import Text, listing, unknown
+from ..diagnostics import Mistakes, Text, listing, unknown
 from ..dtypes import INT64, SCHEMA_DTYPES, DType
 from .signature import Argument, Signature
 
@@ -70,25 +70,40 @@ class Parameter:
     text: Text
 
 
-def read_parameters(signature: Signature) -> tuple[Parameter, ...]:
-    _check_name(signature)
-    _check_returns(signature)
-    if len(signature.arguments) > MAX_PARAMETERS:
-        raise signature.text.error(f"an op can have at most {MAX_PARAMETERS} arguments")
-    parameters: list[Parameter] = []
+def read_parameters(signature: Signature, mistakes: Mistakes) -> tuple[Parameter, ...]:
+    """Notes the mistakes that leave each argument's name and type known, and raises the rest."""
+    with mistakes.noting():
+        _check_name(signature)
+    defaulted = False
     for argument in signature.arguments:
-        parameter = _parameter(len(parameters), argument)
-        after_default = any(earlier.has_default for earlier in parameters)
-        if after_default and not parameter.has_default and not parameter.keyword_only:
-            raise argument.name.error(
-                f"'{parameter.name}' needs a default, since an argument before it has one"
+        if defaulted and not argument.default and not argument.keyword_only:
+            message = (
+                f"'{argument.name.value}' needs a default, since an argument before it has one"
             )
-        parameters.append(parameter)
-    names = [p.text for p in parameters] + [r.name for r in signature.returns if r.name]
+            mistakes.add(argument.name.error(message))
+        defaulted |= argument.default is not None
+
+    grave, parameters = Mistakes(), []
+    if len(signature.arguments) > MAX_PARAMETERS:
+        grave.add(signature.text.error(f"an op can have at most {MAX_PARAMETERS} arguments"))
+    for index, argument in enumerate(signature.arguments):
+        with grave.noting():
+            parameters.append(_parameter(index, argument, mistakes))
+    with grave.noting():
+        _check_returns(signature)
+    names = [a.name for a in signature.arguments] + [r.name for r in signature.returns if r.name]
     for position, name in enumerate(names):
         if name in names[:position]:
-            raise name.error(f"the name '{name.value}' is used twice in this signature")
+            grave.add(name.error(f"the name '{name.value}' is used twice in this signature"))
+    grave.raise_all()
     return tuple(parameters)
+
+
+def check_op_name(name: str, written: Text) -> None:
+    if name.startswith("_") or keyword.iskeyword(name):
+        raise written.error(
+            f"'{name}' cannot name an op: it is a Python keyword, or starts with '_'"
+        )
 
 
 def _check_name(signature: Signature) -> None:
@@ -97,10 +112,7 @@ def _check_name(signature: Signature) -> None:
             f"remove '{signature.namespace}::'; an op's namespace is its library's name"
         )
     for name in (signature.name, signature.overload or ""):
-        if name.startswith("_") or keyword.iskeyword(name):
-            raise signature.text.error(
-                f"'{name}' cannot name an op: it is a Python keyword, or starts with '_'"
-            )
+        check_op_name(name, signature.text)
     if signature.overload == "default":
         raise signature.text.error("'default' is the name of the overload that has none")
 
@@ -119,7 +131,7 @@ def _check_returns(signature: Signature) -> None:
         raise signature.text.error(f"an op must return or mutate from 1 to {MAX_RESULTS} tensors")
 
 
-def _parameter(index: int, argument: Argument) -> Parameter:
+def _parameter(index: int, argument: Argument, mistakes: Mistakes) -> Parameter:
     name, declared = argument.name.value, argument.type
     if name in _RESERVED:
         raise argument.name.error(f"remove or rename '{name}': {_RESERVED[name]} already")
@@ -140,10 +152,12 @@ def _parameter(index: int, argument: Argument) -> Parameter:
     if length > MAX_DIMS:
         raise declared.text.error(f"a list can have at most {MAX_DIMS} items")
     default: Default = None
-    if argument.default and argument.default.value != "None":
-        default = _default(argument.default, name, kind, length)
-    elif argument.default and not declared.optional:
-        raise argument.default.error(f"only an optional can be None; write '{declared}? {name}'")
+    with mistakes.noting():
+        if argument.default and argument.default.value != "None":
+            default = _default(argument.default, name, kind, length)
+        elif argument.default and not declared.optional:
+            message = f"only an optional can be None; write '{declared}? {name}'"
+            raise argument.default.error(message)
     return Parameter(
         index=index,
         name=name,

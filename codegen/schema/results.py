@@ -3,39 +3,60 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import TypeVar
 
-from ..diagnostics import Text, counted, unknown
+from ..diagnostics import SchemaError, Text
+from . import keys
+from .fields import Fields, values_of
+from .forms import Named
+from .keys import RULED_KINDS, Key
 from .model import Open, OpKind, Result
-from .nodes import Field, Node
 from .parameters import Parameter
 from .signature import Signature
 from .variables import Typing, read_typing
 
-# Only a rule can give the shape of their results.
-RULED_KINDS = {OpKind.FACTORY, OpKind.INDEXED, OpKind.DISPATCH}
+_Value = TypeVar("_Value")
+
+
+def new_result_names(signature: Signature) -> list[str]:
+    fresh = [(k, r) for k, r in enumerate(signature.returns) if not r.type.alias]
+    return [r.name.value if r.name else "out" if len(fresh) == 1 else f"out{k}" for k, r in fresh]
 
 
 def read_results(
-    kind: OpKind, fields: dict[str, Field], signature: Signature, parameters: Sequence[Parameter]
+    kind: OpKind, fields: Fields, signature: Signature, parameters: Sequence[Parameter]
 ) -> tuple[Typing, tuple[Result, ...]]:
     mutated = {p.index: p for p in parameters if p.mutated}
     if mutated and kind is OpKind.FACTORY:
         raise signature.text.error("a factory cannot mutate an argument; give the op a body")
     aliased = {p.mutated: p for p in mutated.values()}
-    fresh = [(k, r) for k, r in enumerate(signature.returns) if not r.type.alias]
-    names = [r.name.value if r.name else "out" if len(fresh) == 1 else f"out{k}" for k, r in fresh]
-
+    names = new_result_names(signature)
     if len({*names, *(p.name for p in mutated.values())}) < len(names) + len(mutated):
         raise signature.text.error("two results have the same name; name each in the signature")
+
+    attempt = fields.mistakes.attempt
+    shapes = attempt(lambda: _shapes(kind, fields, names))
+    strides = attempt(lambda: _strides(kind, fields, names)) or {}
+    fills = attempt(lambda: _per_result(fields, keys.FILL, names)) or {}
+    shrinks = attempt(lambda: _per_result(fields, keys.SHRINKS, names)) or {}
     if kind is OpKind.COMPOSE:
         typing = Typing((), {}, [Open.FIRST_VARIABLE] * len(names))
     else:
-        typing = read_typing(fields, parameters, _per_result(fields, "out_dtype", names))
-    keys = (_per_result(fields, key, names) for key in ("shape", "strides", "fill", "shrinks"))
+        out_dtypes = _per_result(fields, keys.OUT_DTYPE, names)
+        typing = read_typing(fields, parameters, [out_dtypes.get(name) for name in names])
+    if shapes is None:
+        raise SchemaError()
     new = (
-        _with_rules(Result(name, dtype), kind, fields["func"].key, *nodes)
-        for name, dtype, *nodes in zip(names, typing.results, *keys, strict=True)
+        Result(
+            name,
+            dtype,
+            shape=shapes.get(name),
+            strides=strides.get(name),
+            contiguous=(name in shapes or name in strides) and not strides.get(name),
+            fill=fills.get(name),
+            shrinks=shrinks.get(name, False),
+        )
+        for name, dtype in zip(names, typing.results, strict=True)
     )
 
     def in_place(parameter: Parameter, returned: bool) -> Result:
@@ -53,36 +74,34 @@ def read_results(
     return typing, (*results, *(in_place(parameter, False) for parameter in mutated.values()))
 
 
-def _per_result(fields: dict[str, Field], key: str, names: list[str]) -> list[Node | None]:
-    """A key's value for each new result: one for them all, or a mapping by their names."""
-    if key not in fields:
-        return [None] * len(names)
-    node = fields[key].value
+def _per_result(
+    fields: Fields, key: Key[_Value | Named[_Value]], names: list[str]
+) -> dict[str, _Value]:
+    """A key's value by new result: one for them all, or a mapping by their names."""
+    given = fields.get(key)
+    if given is None:
+        return {}
     if not names:
-        raise fields[key].key.error(f"'{key}' is for new results, and this op has none")
-    if not node.is_mapping:
-        return [node] * len(names)
-    given = node.mapping(f"a value for each of {counted(len(names), 'result')}")
-    for name, field in given.items():
-        if name not in names:
-            raise field.key.error(unknown("result", name, names))
-    return [given[name].value if name in given else None for name in names]
+        raise fields.place(key).error(f"'{key.name}' is for new results, and this op has none")
+    if isinstance(given, dict):
+        return values_of(given, "result", names)
+    return dict.fromkeys(names, given)
 
 
-def _with_rules(result: Result, kind: OpKind, op: Text, *nodes: Node | None) -> Result:
-    shape, strides, fill, shrinks = nodes
-    if kind in RULED_KINDS and not shape:
-        raise op.error(f"this op has no 'shape' for '{result.name}', such as 'shape: self.shape'")
-    stride_rule = strides.expression("strides, or 'contiguous'") if strides else None
-    if stride_rule and stride_rule.value.strip() == "contiguous":
-        stride_rule = None
-    if stride_rule and kind not in RULED_KINDS:
-        raise stride_rule.error(f"a {kind.value} op's strides can only be 'contiguous'")
-    return replace(
-        result,
-        shape=shape.expression("a shape") if shape else None,
-        strides=stride_rule,
-        contiguous=bool(shape or strides) and not stride_rule,
-        fill=fill.text("a number or a tensor") if fill else None,
-        shrinks=bool(shrinks and shrinks.flag()),
-    )
+def _shapes(kind: OpKind, fields: Fields, names: list[str]) -> dict[str, Text]:
+    shapes = _per_result(fields, keys.SHAPE, names)
+    for name in names:
+        if kind in RULED_KINDS and name not in shapes:
+            message = f"this op has no 'shape' for '{name}', such as 'shape: self.shape'"
+            raise fields.place(keys.FUNC).error(message)
+    return shapes
+
+
+def _strides(kind: OpKind, fields: Fields, names: list[str]) -> dict[str, Text | None]:
+    """The rules, and None for 'contiguous'."""
+    given = _per_result(fields, keys.STRIDES, names)
+    rules = {n: None if rule.value.strip() == "contiguous" else rule for n, rule in given.items()}
+    for rule in rules.values():
+        if rule and kind not in RULED_KINDS:
+            raise rule.error(f"a {kind.value} op's strides can only be 'contiguous'")
+    return rules

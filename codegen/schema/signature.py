@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from ..diagnostics import SchemaError, Text, suggestion
+from ..diagnostics import Mistakes, SchemaError, Text, closest
 
 BASE_TYPES = (
     *("Tensor", "Scalar", "int", "SymInt", "float", "bool", "SymBool", "str", "ScalarType"),
     *("Device", "DeviceIndex", "Layout", "MemoryFormat", "Generator", "Dimname", "DimVector"),
     *("QScheme", "Storage", "Stream", "GraphModule"),
 )
+_OTHER_SPELLINGS = {
+    "double": "float",
+    "long": "int",
+    "int64_t": "int",
+    "string": "str",
+    "dtype": "ScalarType",
+}
 _CUSTOM_CLASS = "__torch__.torch.classes."
 
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"
@@ -85,7 +93,16 @@ class Signature:
 
 
 def parse_signature(text: Text) -> Signature:
-    return _Parser(text).signature()
+    parser = _Parser(text)
+    signature = parser.mistakes.attempt(parser.signature)
+    parser.mistakes.raise_all()
+    assert signature
+    return signature
+
+
+@functools.cache
+def _token(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"\s*({pattern})")
 
 
 class _Parser:
@@ -93,6 +110,7 @@ class _Parser:
         self.text = text
         self.offset = 0
         self.keyword_only = False
+        self.mistakes = Mistakes()
 
     def signature(self) -> Signature:
         namespace, name = None, self.expect(_NAME, "the op's name").value
@@ -135,8 +153,12 @@ class _Parser:
     def type(self) -> Type:
         base = self.expect(rf"{_NAME}(\.{_NAME})*", "a type, such as 'Tensor'")
         if base.value not in BASE_TYPES and not base.value.startswith(_CUSTOM_CLASS):
-            hint = suggestion(base.value, BASE_TYPES) or "; expected a type, as in 'Tensor self'"
-            raise base.error(f"unknown type '{base.value}'{hint}")
+            meant = _OTHER_SPELLINGS.get(base.value) or closest(base.value, BASE_TYPES)
+            hint = f"did you mean '{meant}'?" if meant else "expected a type, as in 'Tensor self'"
+            error = base.error(f"unknown type '{base.value}'; {hint}")
+            if not meant:
+                raise error
+            self.mistakes.add(error)
         alias = None
         if self.accept(r"(?=\()"):
             alias = self.expect(_ALIAS, "an alias annotation, such as '(a)' or '(a!)'").value[1:-1]
@@ -146,7 +168,7 @@ class _Parser:
         return Type(base.value, alias, tuple(suffixes), base)
 
     def accept(self, pattern: str) -> Text | None:
-        match = re.compile(rf"\s*({pattern})").match(self.text.value, self.offset)
+        match = _token(pattern).match(self.text.value, self.offset)
         if not match:
             return None
         self.offset = match.end()

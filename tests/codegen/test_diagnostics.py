@@ -39,10 +39,13 @@ MISTAKES = [
         "expected a list of ops, each starting with '- func:', but found a mapping",
     ),
     ("- §just text", "expected an op, starting with 'func:', but found text"),
-    ("- §dtypes: all", "this op has no 'func' key"),
-    (f"- func: {UNARY}\n  §dtype: all", "unknown key 'dtype'; did you mean 'dtypes'?"),
+    ("- §dtypes: all\n  pointwise: x", "this op has no 'func' key"),
     (
-        f"- func: {UNARY}\n  dtypes: all\n  §dtypes: all",
+        f"- func: {UNARY}\n  §dtype: all\n  pointwise: x",
+        "unknown key 'dtype'; did you mean 'dtypes'?",
+    ),
+    (
+        f"- func: {UNARY}\n  dtypes: all\n  §dtypes: all\n  pointwise: x",
         "duplicate key 'dtypes'; it is also on line 2",
     ),
     (f"- func: {UNARY}\n§\tdtypes: all", "a tab cannot indent"),
@@ -172,7 +175,9 @@ def test_mistake(tmp_path, capsys, marked, expected):
     line, column = before.count("\n") + 1, len(before) - before.rfind("\n")
     path = write_schema(tmp_path, marked.replace("§", ""))
     assert main(["check", str(path)]) == 1
-    headline, excerpt, caret = capsys.readouterr().err.splitlines()[:3]
+    report = capsys.readouterr().err
+    assert report.count(": error: ") == 1
+    headline, excerpt, caret = report.splitlines()[:3]
     assert headline.startswith(f"{path}:{line}:{column}: error: ")
     assert expected in headline
     assert excerpt[2:] in path.read_text().replace("\t", " ").split("\n")[line - 1]
