@@ -20,6 +20,12 @@ def natural(word: str) -> int:
     return int(word)
 
 
+def counting(word: str) -> int:
+    if not natural(word):
+        raise argparse.ArgumentTypeError("it must be at least 1")
+    return int(word)
+
+
 def positive(word: str) -> float:
     if not 0 < float(word) < math.inf:
         raise argparse.ArgumentTypeError(f"'{word}' is not a positive number")

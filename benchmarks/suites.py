@@ -26,7 +26,6 @@ class Suite:
 
 
 SUITES = {
-    "errors": Suite("errors:errors", depends_on_threads=False),
     # Before any large call, so that it sees the pool's threads and buffers being made.
     "memory": Suite("footprint:memory"),
     "gamma": Suite("speed:gamma"),

@@ -7,17 +7,24 @@ import pytest
 from mpmath import mp
 from scipy import special
 
-from benchmarks import accuracy
-from benchmarks.accuracy import HALF_DTYPES, Function, ulps_from_exact, ulps_from_wide
+from benchmarks.accuracy.records import read_records
+from benchmarks.accuracy.search import columns_at, is_swept
+from opsmith.codegen.verification import floats, sampling
+from opsmith.codegen.verification.pointwise import float_dtypes
 from support.maths import (
     FLOAT_DTYPES,
     FULL_DTYPES,
-    FUNCTIONS,
+    HALF_DTYPES,
+    VARIANTS,
+    Function,
     around,
+    assert_accurate,
     assert_same_bits,
     assert_within_bound,
+    sample,
 )
 
+RECORDS = read_records()
 LN2 = math.log(2)
 DIGAMMA_ROOT = 1.4616321449683623
 EXP_EDGES = [87, 708, 105, 746, *(k * LN2 for k in (0.5, 1.5, 24, 25, 53, 54))]
@@ -58,22 +65,40 @@ SCIPY = {
     "polygamma": special.polygamma,
 }
 
+FUNCTIONS = [
+    Function(name, order) for name in EDGES for order in ((2, 5) if name == "polygamma" else [None])
+]
+
+each_variant = pytest.mark.parametrize("variant", VARIANTS, ids=str)
 each_function = pytest.mark.parametrize("function", FUNCTIONS, ids=str)
 each_full_dtype = pytest.mark.parametrize("dtype", FULL_DTYPES)
 
 
-def scipy_value(function, x):
-    with np.errstate(all="ignore"):
-        return function.bind(SCIPY[function.name])(x.astype(np.float64))
+@each_variant
+def test_a_sample_against_the_reference(variant):
+    random = np.random.default_rng(1)
+    columns = sampling.sample_together(random, variant.dtypes(np.float64), 100, variant.domains)
+    (errors,) = variant.ulps_from_exact(columns)
+    assert np.mean(np.isnan(errors)) < 0.9, "the reference seldom has a value"
+    assert_within_bound(variant, columns, errors, np.float64)
 
 
-@each_function
-@each_full_dtype
-def test_random_and_worst_inputs_against_mpmath(function, dtype):
-    slow_reference = function.name in ("trigamma", "polygamma")
-    x = accuracy.sample(dtype, 240 if slow_reference else 4000)
-    x = np.append(x, function.worst_inputs(dtype))
-    assert_within_bound(function, x, ulps_from_exact(function, x))
+@pytest.mark.parametrize("variant", [v for v in VARIANTS if str(v) in RECORDS], ids=str)
+def test_the_worst_inputs_on_record(variant):
+    for dtype, worst in RECORDS[str(variant)].worst.items():
+        columns = columns_at(variant, dtype, worst.at)
+        if dtype == "float64":
+            assert_accurate(variant, *columns)
+        else:
+            assert_within_bound(variant, columns, variant.ulps_from_float64(*columns), dtype)
+
+
+@each_variant
+def test_narrower_dtypes_against_float64(variant):
+    for dtype in (dtype for dtype in float_dtypes(variant.subject) if dtype != "float64"):
+        takes_all = dtype != "float32" and is_swept(variant)
+        columns = [sampling.every_value(dtype)] if takes_all else variant.sample(dtype, 50_000, 1)
+        assert_within_bound(variant, columns, variant.ulps_from_float64(*columns), dtype)
 
 
 @each_function
@@ -82,39 +107,27 @@ def test_edges_against_mpmath(function, dtype):
     info = np.finfo(dtype)
     centres = [*EDGES[function.name], info.smallest_subnormal, info.smallest_normal, info.max]
     x = around([*centres, *(-centre for centre in centres)], dtype, steps=(0, 1, 2, 1000))
-    assert_within_bound(function, x, ulps_from_exact(function, x))
+    assert_accurate(function.variant, x)
 
 
 @each_function
-@pytest.mark.parametrize("dtype", HALF_DTYPES)
-def test_every_finite_half_against_scipy(function, dtype):
-    x = accuracy.every_half(dtype)
-    with np.errstate(invalid="ignore"):
-        x = x[np.isfinite(x)]
-    errors = ulps_from_wide(function(x), scipy_value(function, x), function.error_scale(x))
-    assert_within_bound(function, x, errors)
-
-
-@each_function
-def test_float32_against_scipy(function):
-    x = accuracy.sample(np.float32, 40_000, seed=1)
+@pytest.mark.parametrize("dtype", [*HALF_DTYPES, np.float32])
+def test_against_scipy(function, dtype):
+    x = sample(dtype, 20_000, seed=1)
+    wide, variant = floats.widen(x), function.variant
     # SciPy's zeta takes a step for each whole number between x and zero.
-    x = x[np.isfinite(x) & (x > -5000)] if "gamma" in function.name else x[np.isfinite(x)]
-    errors = ulps_from_wide(function(x), scipy_value(function, x), function.error_scale(x))
-    assert_within_bound(function, x, errors)
-
-
-@each_function
-def test_float32_sweep_against_float64(function):
-    for x in accuracy.float32_sweep(step=4099):
-        assert_within_bound(function, x, accuracy.ulps_from_float64_op(function, x))
+    x = x[np.isfinite(wide) & ((wide > -5000) | ("gamma" not in function.name))]
+    with np.errstate(all="ignore"):
+        expected = SCIPY[function.name](*variant.fixed.values(), floats.widen(x))
+    errors = floats.ulps_from_wide(variant(x), expected, variant.error_scale(x))
+    assert_within_bound(variant, [x], errors)
 
 
 @pytest.mark.parametrize("dtype", FLOAT_DTYPES)
 def test_sqrt_is_exactly_rounded(dtype):
-    x = accuracy.sample(dtype, 200_000)
+    x = sample(dtype, 200_000)
     with np.errstate(invalid="ignore"):
-        assert_same_bits(Function("sqrt")(x), np.sqrt(accuracy.widen(x)).astype(dtype))
+        assert_same_bits(Function("sqrt")(x), np.sqrt(floats.widen(x)).astype(dtype))
 
 
 def nearest_to_quadrants(dtype):
@@ -134,7 +147,7 @@ def test_angles_that_cancel_most(dtype):
     x = np.array(list(nearest_to_quadrants(dtype)), dtype)
     assert min(np.abs(Function("sin")(x[x > 1])).min(), np.abs(Function("cos")(x)).min()) < 1e-8
     for function in (Function("sin"), Function("cos")):
-        assert_within_bound(function, x, ulps_from_exact(function, x))
+        assert_accurate(function.variant, x)
 
 
 @each_full_dtype
@@ -145,7 +158,7 @@ def test_polygamma_over_its_finite_range(order, dtype):
     logs = rng.uniform(-1.3, 1.1, 40) * math.log(np.finfo(dtype).max)
     x = np.exp((math.lgamma(order + 1) - logs) / (order + 1))
     x = np.concatenate([x, rng.uniform(0, 2 * order, 20), rng.uniform(-30, 0, 10)]).astype(dtype)
-    assert_within_bound(function, x, ulps_from_exact(function, x))
+    assert_accurate(function.variant, x)
 
 
 @pytest.mark.parametrize(
@@ -159,12 +172,13 @@ def test_polygamma_of_huge_order(order, dtype):
         # Here each term is a fifteenth of the one before.
         sums = [mp.fsum((mp.mpf(v) + k) ** -(order + 1) for k in range(30)) for v in x.tolist()]
         exact = np.array([float(-((-1) ** order) * mp.factorial(order) * s) for s in sums])
-    errors = np.abs(function(x) - exact) / accuracy.spacing(np.abs(exact), dtype)
-    assert_within_bound(function, x, errors)
+    errors = np.abs(function(x) - exact) / floats.spacing(np.abs(exact), dtype)
+    assert_within_bound(function.variant, [x], errors)
 
 
 def test_the_measure_sees_a_planted_error():
-    function, x = Function("exp"), np.array([0.0, 0.0, 0.0, 100.0], np.float32)
+    variant, x = Function("exp").variant, np.array([0.0, 0.0, 0.0, 100.0], np.float32)
     actual = np.array([1, 1 + 3 * 2.0**-23, np.nan, np.inf], np.float32)
-    assert ulps_from_exact(function, x, actual).tolist() == [0, 3, np.inf, 0]
-    assert ulps_from_wide(actual, np.exp(x.astype(np.float64))).tolist() == [0, 3, np.inf, 0]
+    assert variant.ulps_from_exact([x], actual)[0].tolist() == [0, 3, np.inf, 0]
+    wide = np.exp(x.astype(np.float64))
+    assert floats.ulps_from_wide(actual, wide).tolist() == [0, 3, np.inf, 0]

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import opsmith
-from benchmarks import accuracy
-from support.maths import FLOAT_DTYPES, FULL_DTYPES, FUNCTIONS, assert_same_bits
+from opsmith.codegen.verification.sampling import every_value
+from support.maths import FLOAT_DTYPES, FULL_DTYPES, FUNCTIONS, assert_same_bits, sample
 
 CALL_EACH = """
 import pickle, sys
@@ -25,13 +25,13 @@ LESSER_ISAS = {"avx512": ["avx2", "baseline"], "avx2": ["baseline"], "neon": ["b
 
 @pytest.mark.parametrize("isa", LESSER_ISAS.get(opsmith.cpu_isa(), []))
 def test_each_instruction_set(isa):
-    calls = [(f, accuracy.sample(dtype, 20_000)) for f in FUNCTIONS for dtype in FLOAT_DTYPES]
+    calls = [(f, sample(dtype, 20_000)) for f in FUNCTIONS for dtype in FLOAT_DTYPES]
     child = subprocess.run(
         [sys.executable, "-c", CALL_EACH],
         input=pickle.dumps(calls),
         stdout=subprocess.PIPE,
         cwd=Path(__file__).parents[2],
-        env=os.environ | {"OPSMITH_CPU_ISA": isa},
+        env=os.environ | {"PYTHONPATH": "tests", "OPSMITH_CPU_ISA": isa},
         check=True,
     )
     for (function, x), result in zip(calls, pickle.loads(child.stdout), strict=True):
@@ -41,7 +41,7 @@ def test_each_instruction_set(isa):
 @pytest.mark.parametrize("function", FUNCTIONS, ids=str)
 @pytest.mark.parametrize("dtype", FLOAT_DTYPES)
 def test_position_length_and_stride(function, dtype):
-    x = accuracy.sample(dtype, 4000)
+    x = sample(dtype, 4000)
     expected = function(x)
     # Shuffled, an element shares its vector with others that take different branches.
     order = np.random.default_rng(0).permutation(len(x))
@@ -64,9 +64,9 @@ def test_a_body_calls_the_full_functions(tmp_path):
         f"  pointwise: {body} else self\n"
     )
     call = opsmith.load(schema).call
-    halves = accuracy.every_half(np.float16)
+    halves = every_value(np.float16)
     for which, function in enumerate(FUNCTIONS):
-        for x in (accuracy.sample(dtype, 4000) for dtype in FULL_DTYPES):
+        for x in (sample(dtype, 4000) for dtype in FULL_DTYPES):
             assert_same_bits(call(x, which), function(x))
         with np.errstate(over="ignore", invalid="ignore"):
             expected = function(halves.astype(np.float32)).astype(np.float16)

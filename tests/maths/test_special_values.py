@@ -5,10 +5,9 @@ from math import inf, nan
 import numpy as np
 import pytest
 
-from benchmarks import accuracy
-from benchmarks.accuracy import Function
 from opsmith import ops
-from support.maths import FLOAT_DTYPES, FULL_DTYPES, FUNCTIONS, assert_same_bits
+from opsmith.codegen.verification.floats import spacing
+from support.maths import FLOAT_DTYPES, FULL_DTYPES, FUNCTIONS, Function, assert_same_bits, sample
 
 POLES = (-1, -4, -7, -64, -300, -32768)
 
@@ -79,7 +78,7 @@ def test_every_function_has_exact_values():
 def test_hard_inputs(function, dtype, values):
     x = np.array(values, dtype)
     exact = np.array([float(function.exact(value)) for value in x.tolist()])
-    errors = np.abs(in_every_layout(function, x) - exact) / accuracy.spacing(np.abs(exact), dtype)
+    errors = np.abs(in_every_layout(function, x) - exact) / spacing(np.abs(exact), dtype)
     assert errors.max() <= function.bound(dtype)
 
 
@@ -106,13 +105,13 @@ def test_bounded_functions_stay_in_range(name, low, dtype):
 @each_dtype
 @pytest.mark.parametrize(("name", "odd"), [("sin", True), ("tanh", True), ("cos", False)])
 def test_symmetry_is_exact(name, odd, dtype):
-    function, x = Function(name), accuracy.sample(dtype, 40_000)
+    function, x = Function(name), sample(dtype, 40_000)
     assert_same_bits(function(-x), -function(x) if odd else function(x))
 
 
 @each_dtype
 def test_the_first_orders_are_digamma_and_trigamma(dtype):
-    x = accuracy.sample(dtype, 4000)
+    x = sample(dtype, 4000)
     assert_same_bits(ops.polygamma(0, x), ops.digamma(x))
     assert_same_bits(ops.polygamma(1, x), ops.trigamma(x))
 

@@ -4,12 +4,12 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from benchmarks.accuracy import schema_entries
 from support.arrays import numpy_dtype
+from support.maths import BUILT_IN
 
 
 def bound(name: str) -> float:
-    return schema_entries()[name]["ulp"]
+    return BUILT_IN.chosen([name])[0].entry.ulp
 
 
 def rounded(values, dtype: str) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Holds built ops to their high-precision references, and times them."""

@@ -1,0 +1,162 @@
+"""A schema's ops as things to examine: each one's entry, its typed form and its built code."""
+
+from __future__ import annotations
+
+import fnmatch
+import hashlib
+import importlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import opsmith
+from opsmith.library import Library
+from opsmith.snapshot import BUILT_IN_SCHEMA
+
+from ..build.cache import cache_folder, publish
+from ..build.library import library_project, locked
+from ..build.ninja import run_ninja
+from ..build.toolchain import Toolchain
+from ..diagnostics import unknown
+from ..dtypes import FLOAT64, Kind
+from ..ir.nodes import Block, Function
+from ..ir.op import Kernel, Op
+from ..language.element_bodies import ElementBodies
+from ..language.functions import Compiler
+from ..language.plans import read_rules
+from ..language.samples import Domain, read_samples
+from ..language.syntax import Snippet
+from ..schema.model import Entry
+from ..schema.reader import read_entries
+from . import references
+from .floats import Array, is_floating, widen
+from .references import Arguments
+
+
+class UnknownOp(LookupError):
+    """A name or pattern matches none of a schema's ops."""
+
+
+class Schema:
+    def __init__(self, path: Path = BUILT_IN_SCHEMA) -> None:
+        self.path = path
+        self.is_built_in = path.resolve() == BUILT_IN_SCHEMA.resolve()
+        self.subjects = {e.signature.full_name: Subject(self, e) for e in read_entries(path)}
+
+    @cached_property
+    def library(self) -> Library:
+        """The built-in schema's is the installed one, which would take minutes to build again."""
+        if not self.is_built_in:
+            return opsmith.load(self.path)
+        library: Library = importlib.import_module("opsmith.ops")._library
+        return library
+
+    def chosen(self, patterns: Sequence[str]) -> list[Subject]:
+        """Those whose name, with or without its overload, matches. With no pattern, all."""
+
+        def matches(subject: Subject, pattern: str) -> bool:
+            return bool(fnmatch.filter([subject.name, subject.entry.signature.name], pattern))
+
+        every = self.subjects.values()
+        for pattern in patterns:
+            if not any(matches(subject, pattern) for subject in every):
+                raise UnknownOp(unknown("op", pattern, self.subjects))
+        return [s for s in every if not patterns or any(matches(s, p) for p in patterns)]
+
+    def build(self, ops: Sequence[Op], purpose: str, isas: Sequence[str]) -> Path:
+        """A library of these ops alone, in the cache."""
+        project = library_project(ops, Toolchain.find(), isas)
+        folder = cache_folder(self.path, hashlib.sha256(purpose.encode()).hexdigest()[:16])
+        with locked(folder):
+            project.write(folder)
+            run_ninja(folder)
+            return publish(folder)
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    schema: Schema
+    entry: Entry
+
+    @property
+    def name(self) -> str:
+        return self.entry.signature.full_name
+
+    @cached_property
+    def domains(self) -> dict[str, Domain]:
+        return read_samples(self.entry)
+
+    @cached_property
+    def function(self) -> references.Function:
+        return overload_in(self.schema.library, self.entry)
+
+    @cached_property
+    def reference(self) -> references.Function | None:
+        name = self.entry.reference
+        return references.named_function(self.entry, name) if name else None
+
+    def __call__(self, arguments: Arguments, **more: object) -> Any:
+        return references.call(self.function, self.entry, arguments, **more)
+
+    def results(self, arguments: Arguments) -> list[Array]:
+        return results_of(self.function, self.entry, arguments)
+
+    def error_scales(self, arguments: Arguments) -> list[Array]:
+        """For each result, the size that errors count against where it exceeds the result's."""
+        wide = {
+            name: widen(v) if isinstance(v, np.ndarray) and is_floating(v.dtype) else v
+            for name, v in arguments.items()
+        }
+        if chooser := self.entry.variables[0].parameter:
+            wide[chooser.name] = FLOAT64.name
+        return [np.fmax(x, 0) for x in results_of(self._scale_function, self.entry, wide)]
+
+    @cached_property
+    def _scale_function(self) -> references.Function:
+        built = self.schema.build([_scale_op(self.entry)], self.name, [opsmith.cpu_isa()])
+        return overload_in(Library("error_scale", built, self.schema.path), self.entry)
+
+
+def overload_in(library: Library, entry: Entry) -> references.Function:
+    function: references.Function = getattr(
+        getattr(library, entry.signature.name), entry.signature.overload or "default"
+    )
+    return function
+
+
+def results_of(function: references.Function, entry: Entry, arguments: Arguments) -> list[Array]:
+    """One array for each of the entry's results. It is copies that the op mutates."""
+    given = dict(arguments)
+    for parameter in entry.parameters:
+        if parameter.mutated and given.get(parameter.name) is not None:
+            given[parameter.name] = given[parameter.name].copy()
+    returned = references.call(function, entry, given)
+    arrays = [] if returned is None else [*returned] if isinstance(returned, tuple) else [returned]
+    arrays += [given[result.name] for result in entry.results[len(arrays) :]]
+    return [np.asarray(array) for array in arrays]
+
+
+def _scale_op(entry: Entry) -> Op:
+    """The entry's op in float64, but that every result holds its `error_scale`."""
+    assert entry.body and entry.error_scale
+    first, *others = entry.variables
+    if any(dtype.kind is Kind.FLOAT for dtype in first.dtypes):
+        first = replace(first, dtypes=(FLOAT64,), integers=None)
+    results = tuple(r if r.mutates else replace(r, dtype=FLOAT64) for r in entry.results)
+    typed = replace(entry, variables=(first, *others), error_scale=None)
+    bodies = ElementBodies(typed, entry.body, read_rules(typed), Compiler())
+    # The body says which results have one element for each row.
+    op, variants = bodies.op(), []
+    for choice in bodies.choices:
+        scale = bodies.kernel(choice, Snippet.parse(entry.error_scale)).function
+        repeated = Block(scale.body.statements, scale.body.yields * len(bodies.written))
+        variants.append(Kernel(choice, Function(scale.parameters, repeated)))
+    operands = tuple(
+        replace(operand, dtype=results[operand.source].dtype) if operand.role.writes else operand
+        for operand in bodies.operands
+    )
+    return Op(replace(typed, results=results), op.rules, operands, tuple(variants))
