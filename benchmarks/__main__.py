@@ -5,6 +5,7 @@ import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 
 import opsmith
+from opsmith.codegen.commands import existing_file
 
 from .options import common_parser, natural
 from .report import Verdict, targets_report
@@ -22,6 +23,7 @@ def main() -> None:
     threads_help = f"repeatable (default: 1 and {cores}, or just {cores} for the long suites)"
     add("--threads", type=natural, action="append", help=threads_help)
     add("--isa", choices=ISA_VARIABLES, help="hold every library to it (default: each one's best)")
+    add("--schema", type=existing_file, help="take the functions from it, not the built-in ones")
     options = parser.parse_args()
     if unknown := sorted(set(options.suites) - set(SUITES)):
         parser.error(f"there is no suite '{unknown[0]}'; expected any of: {', '.join(SUITES)}")
@@ -35,7 +37,9 @@ def main() -> None:
 
     verdicts: dict[str, list[Verdict]] = {}
     for threads in counts:
-        settings = Settings(threads, options.seed, options.isa, options.scale, options.only)
+        settings = Settings(
+            threads, options.seed, options.isa, options.scale, options.only, options.schema
+        )
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
             job = worker.submit(run_suites, names, settings, first=not verdicts)
             verdicts[threads_text(threads)] = job.result()

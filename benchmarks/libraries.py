@@ -3,7 +3,6 @@
 Where a library has no such function, or a faster idiom, the entry is what its users would write.
 """
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -11,16 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import jax.scipy.special
 import ml_dtypes
 import numpy as np
-import scipy.special
 import torch
 
 import opsmith
 from opsmith import ops
 
-from . import kind_peers
+from . import function_peers, kind_peers
 from .cases import Array
 
 Function = Callable[..., Any]
@@ -28,7 +25,6 @@ Call = Callable[[], Any]
 
 USER_SCHEMA = Path(__file__).with_name("swiglu.yaml")
 _EXAMPLES = Path(__file__).parents[1] / "examples"
-_COMMON = ("exp", "log", "log1p", "sin", "cos", "tanh", "sqrt", "add", "where")
 
 
 @dataclass(frozen=True)
@@ -69,25 +65,12 @@ def _array_functions(xp: Any) -> dict[str, Function]:
         return result
 
     return {
-        **{name: getattr(xp, name) for name in _COMMON},
-        "mul": xp.multiply,
-        "rsqrt": lambda x: 1 / xp.sqrt(x),
-        "sigmoid": lambda x: 1 / (1 + xp.exp(-x)),
+        **function_peers.array_functions(xp),
+        "where": xp.where,
         "swiglu": lambda gate, up: gate / (1 + xp.exp(-gate)) * up,
         "to": lambda x, dtype: x.astype(dtype),
         "permute_copy": lambda x, dims: x.transpose(dims).copy(order="C"),
         "one_hot": one_hot,
-    }
-
-
-def _special_functions(special: Any) -> dict[str, Function]:
-    """What SciPy and CuPy spell alike. Their `polygamma` is this `zeta`, and a wasted `digamma`."""
-    return {
-        "lgamma": special.gammaln,
-        "digamma": special.digamma,
-        "trigamma": lambda x: special.zeta(2, x),
-        "polygamma": lambda n, x: (-1.0) ** (n + 1) * math.factorial(n) * special.zeta(n + 1, x),
-        "sigmoid": special.expit,
     }
 
 
@@ -96,14 +79,14 @@ def numpy_library() -> Library:
 
 
 def scipy_library() -> Library:
-    return Library("SciPy", _special_functions(scipy.special).get, np.copy)
+    return Library("SciPy", function_peers.scipy_functions().get, np.copy)
 
 
 def cupy_library() -> Library:
     import cupy
     import cupyx.scipy.special
 
-    functions = _array_functions(cupy) | _special_functions(cupyx.scipy.special)
+    functions = _array_functions(cupy) | function_peers.special_functions(cupyx.scipy.special)
     functions |= kind_peers.cupy_functions(cupy, cupyx.scipy.special)
     return Library("CuPy", (functions | {"rsqrt": cupyx.rsqrt}).get, cupy.asarray)
 
@@ -119,11 +102,10 @@ def torch_library(device: str) -> Library:
         result = labels.new_zeros((len(labels), classes), dtype=getattr(torch, dtype))
         return result.scatter_(1, labels[:, None], 1)
 
-    same = (*_COMMON, "mul", "rsqrt", "sigmoid", "lgamma", "digamma", "polygamma")
     functions: dict[str, Function] = {
-        **{name: getattr(torch, name) for name in same},
+        **function_peers.torch_functions(),
         **kind_peers.torch_functions(),
-        "trigamma": lambda x: torch.polygamma(1, x),
+        "where": torch.where,
         "swiglu": lambda gate, up: torch.nn.functional.silu(gate) * up,
         "to": lambda x, dtype: x.to(getattr(torch, dtype)),
         "permute_copy": lambda x, dims: x.permute(dims).contiguous(),
@@ -178,15 +160,9 @@ def jax_library(platform: str) -> Library:
         return lambda: call().block_until_ready()
 
     functions: dict[str, Function] = {
-        **{name: getattr(jax.numpy, name) for name in _COMMON},
+        **function_peers.jax_functions(),
         **kind_peers.jax_functions(),
-        "mul": jax.numpy.multiply,
-        "rsqrt": jax.lax.rsqrt,
-        "sigmoid": jax.nn.sigmoid,
-        "lgamma": jax.scipy.special.gammaln,
-        "digamma": jax.scipy.special.digamma,
-        "trigamma": partial(jax.scipy.special.polygamma, 1),
-        "polygamma": jax.scipy.special.polygamma,
+        "where": jax.numpy.where,
         "swiglu": lambda gate, up: jax.nn.silu(gate) * up,
         "to": lambda x, dtype: x.astype(dtype),
         "permute_copy": jax.numpy.transpose,

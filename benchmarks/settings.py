@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 # How each library is held to an instruction set. SciPy's functions are scalar, and the kernels that
 # XLA takes from outside libraries cannot be held.
@@ -29,6 +30,8 @@ class Settings:
     scale: float = 1.0
     # A regular expression that picks cases by their labels.
     only: str = ""
+    # Its ops stand in for the built-in functions of the same names.
+    schema: Path | None = None
 
     def scaled(self, count: float) -> int:
         return max(round(count * self.scale), 8)

@@ -85,17 +85,6 @@ def polygamma(settings: Settings) -> Report:
     return race_report("polygamma", f"{count:,} elements. {cases.DOMAINS}", outcomes, verdicts)
 
 
-def elementary(settings: Settings) -> Report:
-    count = settings.scaled(ELEMENTS)
-    work = [
-        *(cases.unary(op, x, t, count) for op, x in cases.ELEMENTARY.items() for t in FLOATS),
-        *(cases.binary(op, np.float32, count) for op in ("add", "mul")),
-        cases.where(np.float32, count),
-        cases.cast(np.float32, "float16", count),
-    ]
-    return race_report("Elementary ops", f"{count:,} elements.", _race(settings, work))
-
-
 def permute(settings: Settings) -> Report:
     random = np.random.default_rng(settings.seed)
     work = [

@@ -26,11 +26,14 @@ class Suite:
 
 
 SUITES = {
+    "errors": Suite("errors:errors", depends_on_threads=False),
     # Before any large call, so that it sees the pool's threads and buffers being made.
     "memory": Suite("footprint:memory"),
     "gamma": Suite("speed:gamma"),
     "polygamma": Suite("speed:polygamma"),
-    "elementary": Suite("speed:elementary"),
+    "elementary": Suite("functions:elementary"),
+    "special": Suite("functions:special", by_default=False),
+    "arithmetic": Suite("functions:arithmetic", by_default=False),
     "permute": Suite("speed:permute"),
     "one_hot": Suite("speed:one_hot"),
     "one_hot_out": Suite("speed:one_hot_out"),

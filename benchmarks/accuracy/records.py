@@ -51,7 +51,9 @@ def write_records(records: Mapping[str, Record], path: Path = RECORDS) -> None:
             },
         }
 
-    lines = [f"{json.dumps(label)}: {json.dumps(fields(records[label]))}" for label in sorted(records)]
+    lines = [
+        f"{json.dumps(label)}: {json.dumps(fields(records[label]))}" for label in sorted(records)
+    ]
     draft = path.with_suffix(".draft")
     draft.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
     draft.replace(path)

@@ -41,7 +41,9 @@ def special_values(dtype: DTypeLike, domain: Domain = ANYTHING) -> Array:
         form = format_of(dtype)
         subnormal = form.smallest_normal * form.epsilon
         sizes = [0, 1, 0.5, 2, subnormal, form.smallest_normal, form.largest, math.inf]
-        return converted([*(float(s) * sign for s in sizes for sign in (1, -1)), math.nan, *named], dtype)
+        return converted(
+            [*(float(s) * sign for s in sizes for sign in (1, -1)), math.nan, *named], dtype
+        )
     if np.dtype(dtype).kind == "b":
         return np.array([False, True])
     limits = np.iinfo(np.dtype(dtype).name)
@@ -82,7 +84,9 @@ def sample_together(
     for other, domain in zip(others, domains[1:], strict=True):
         if domain.anything and is_floating(other.dtype):
             places = np.flatnonzero(random.random(count) < 0.25)
-            nudges = _signed_powers(random, len(places), -12, 0) * (random.random(len(places)) < 0.9)
+            nudges = _signed_powers(random, len(places), -12, 0) * (
+                random.random(len(places)) < 0.9
+            )
             factors = random.choice([1, 1, 1, -1], len(places)) * (1 + nudges)
             with np.errstate(all="ignore"):
                 other[places] = converted(widen(first[places]) * factors, other.dtype)

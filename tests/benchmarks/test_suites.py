@@ -35,7 +35,7 @@ def test_every_suite_prints_a_table_and_every_target_a_verdict():
         header, rule, *rows = (line for line in section.splitlines() if line.startswith("|"))
         assert set(rule) <= set("|-: ")
         assert {(len(row), row.count("|")) for row in rows} == {(len(header), header.count("|"))}
-    assert len(re.findall(r"\| (met|\*\*missed\*\*) +\|", sections[-1])) == 11
+    assert len(re.findall(r"\| (met|\*\*missed\*\*) +\|", sections[-1])) == 15
 
 
 @pytest.mark.parametrize("wrong", ["gama", "--threads=0", "--only=(", "--scale=0", "--seed=-1"])
