@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from opsmith import _core
 from opsmith.library import Library
+from opsmith.loading import snapshot_of
 
 
 class Wanted(NamedTuple):
@@ -82,7 +83,8 @@ def _load_module(library: Library, op: tuple[str, str] | None) -> int:
     """The address of a table with the op of this name and fingerprint, or else the services."""
     binary = ctypes.CDLL(str(library._binary.absolute()))
     if _chosen_builder or not hasattr(binary, _ENTRY_POINT):
-        binary = (_chosen_builder or _build_with_nvcc)(Wanted(library._schema, *op) if op else None)
+        with snapshot_of(library).in_use() as schema:
+            binary = (_chosen_builder or _build_with_nvcc)(Wanted(schema, *op) if op else None)
     get_module = binary[_ENTRY_POINT]
     get_module.restype = ctypes.c_void_p
     return int(get_module())

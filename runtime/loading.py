@@ -1,27 +1,68 @@
-"""Builds and opens a library from its schema."""
+"""Opens a library: from its schema, building what is stale, or from an installed package."""
 
+import json
 import os
 import re
 from pathlib import Path
 
 from opsmith._core import cpu_isa
 from opsmith.library import Library
+from opsmith.snapshot import Snapshot
+
+# What a wheel has beside the module that holds its ops.
+PACKAGED_BINARY = "library.so"
+PACKAGED_SOURCES = "sources.json"
 
 
 def load(schema: str | os.PathLike[str], *, name: str | None = None) -> Library:
-    """The ops that a schema file declares, built for this machine if they are stale.
+    """The ops that a schema declares, built for this machine if they are stale.
 
-    A mistake in the schema raises a ValueError that gives its file, line and column. `name`
-    defaults to the package that holds the file, or else to its folder's name and its own.
+    `schema` is a file's path, or the YAML itself, whose helper files are then looked for in the
+    working folder. A mistake raises a ValueError that gives its file, line and column. `name`
+    defaults to the package that holds the file, or else to its folder's name and its own; for a
+    string, to "inline_" and the name of its first op.
     """
-    # Imported here, so that programs which only call built ops never pay for the generator.
-    from opsmith.codegen.build.cache import cached_library
-
-    path = Path(schema)
     if name is not None and not (name.isascii() and name.isidentifier()):
         raise ValueError(f"load: name must be an ASCII identifier, but is {name!r}")
-    with cached_library(path, cpu_isa()) as binary:
-        return Library(name or _default_name(path.resolve()), binary, path.resolve())
+    if isinstance(schema, str) and ("\n" in schema or "func:" in schema):
+        first_op = re.search(r"""^[^#\n]*func["']?:\W*(\w+)""", schema, re.ASCII | re.MULTILINE)
+        name = name or f"inline_{first_op[1] if first_op else 'ops'}"
+        return _load(name, Snapshot.of_text(Path(f"<{name}>"), schema))
+    path = Path(schema)
+    return _load(name or _default_name(path.resolve()), Snapshot(path))
+
+
+def _load(name: str, snapshot: Snapshot) -> Library:
+    binary, kept = _binary(snapshot), snapshot.copy()
+    library = Library(name, binary, kept.schema)
+    vars(library)["_snapshot"] = kept
+    return library
+
+
+def snapshot_of(library: Library) -> Snapshot:
+    """The files that `library` was built from."""
+    if "_snapshot" not in vars(library):
+        packaged = library._binary.with_name(PACKAGED_SOURCES)
+        answers = json.loads(packaged.read_bytes()) if packaged.exists() else None
+        vars(library)["_snapshot"] = Snapshot(library._schema, answers)
+    snapshot: Snapshot = vars(library)["_snapshot"]
+    return snapshot.copy()
+
+
+def build_derived(library: Library, name: str, overload: str) -> Path:
+    """A binary with just that derived op, from the text that `library` was built from."""
+    return _binary(snapshot_of(library), (name, overload))
+
+
+def _binary(snapshot: Snapshot, derived: tuple[str, str] | None = None) -> Path:
+    # Imported here, so that a program which only calls built ops never pays for them.
+    from opsmith.cache import find_binary, schema_folder
+
+    if binary := find_binary(schema_folder(snapshot, cpu_isa(), derived), snapshot):
+        return binary
+    from opsmith.codegen.build.cache import build_schema
+
+    return build_schema(snapshot, cpu_isa(), derived)
 
 
 def _default_name(schema: Path) -> str:

@@ -46,8 +46,17 @@ class Snapshot:
         self.schema = schema.parent.resolve() / schema.name
         self.answers: Answers = dict(answers or {})
 
+    @staticmethod
+    def of_text(schema: Path, text: str) -> "Snapshot":
+        return Snapshot(schema, {f"text:{schema.name}": text})
+
     def agrees_with(self, answers: Answers) -> bool:
-        return all(self._answer(question) == answer for question, answer in answers.items())
+        trial = self.copy()
+        return all(trial._answer(question) == answer for question, answer in answers.items())
+
+    def copy(self) -> "Snapshot":
+        """One that means the same files, whatever the working folder becomes."""
+        return Snapshot(self.schema, self.answers)
 
     def files(self) -> list[Path]:
         asked = (q.partition(":") for q, answer in self.answers.items() if isinstance(answer, str))

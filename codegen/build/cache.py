@@ -1,45 +1,106 @@
-"""Builds a schema in the cache, for this machine alone."""
+"""Builds in the cache, for this machine alone."""
 
 from __future__ import annotations
 
-import hashlib
-import os
-from collections.abc import Iterator
+import json
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from opsmith.cache import (
+    BINARIES,
+    RECORD,
+    Record,
+    cache_folder,
+    digest,
+    find_binary,
+    keep_open,
+    opsmith_digest,
+    schema_folder,
+    version_digest,
+)
+from opsmith.snapshot import Snapshot, read_bytes
+
 from ..cuda.compiler import requested_nvcc
+from ..emit.library import render_library
+from ..ir.op import Op
 from ..language.library import compile_schema
+from .eviction import make_room_for, remove_locked
 from .folder import replace_file
-from .library import LIBRARY, cache_root, library_project, locked
-from .ninja import run_ninja
+from .ledger import was_killed
+from .library import LIBRARY, library_project, locked, sources_project
+from .reuse import render_reusing
 from .toolchain import Toolchain
 
 
-def cache_folder(schema: Path, isa: str) -> Path:
-    place = hashlib.sha256(os.fsencode(schema.resolve())).hexdigest()[:16]
-    return cache_root() / f"{place}-{isa}"
+def build_schema(
+    snapshot: Snapshot,
+    isa: str,
+    derived: tuple[str, str] | None = None,
+    *,
+    cuda: bool = False,
+    show_progress: bool = False,
+) -> Path:
+    """Builds what is stale of a schema's ops, or of one op `derived` from them, and opens it."""
+    folder = schema_folder(snapshot, isa, derived)
+    with snapshot.in_use() as schema:
+        read_bytes(schema)  # A mistyped path leaves nothing in the cache.
+    with _build_folder(folder):
+        if not cuda and (binary := find_binary(folder, snapshot)):
+            return binary  # Another process built it while this one waited.
+        version = opsmith_digest()
+        with snapshot.in_use() as schema:
+            if derived:
+                sources = render_library([derived_op(schema, *derived)], [isa])
+            else:
+                sources = render_reusing(schema, [isa], folder, version)
+        toolchain, nvcc = Toolchain.find(), requested_nvcc(cuda)
+        commands = [toolchain.compiler, *([nvcc.command[:1]] if nvcc else [])]
+        compilers = [(command, version_digest(command)) for command in commands]
+        headers = sources_project(sources, toolchain, [isa], nvcc).build(folder, show_progress)
+        binary = keep_open(publish(folder))
+        op = ".".join(filter(None, derived or ()))
+        record = Record(
+            str(snapshot.schema), op, binary.name, version, snapshot.answers, compilers, headers
+        )
+        replace_file(folder / RECORD, json.dumps(record._asdict()).encode())
+        return binary
+
+
+def derived_op(schema: Path, name: str, overload: str) -> Op:
+    """Types only the ops that it may come from, since a whole library can take seconds."""
+    from ..derivatives import derive  # Imported here, so that no `load` pays for it.
+
+    ops = compile_schema(schema, lambda entry: name.endswith(f"_{entry.signature.name}"))
+    return derive(ops, name, overload)
+
+
+def build_ops(key: Iterable[object], ops: Sequence[Op], isas: Sequence[str]) -> Path:
+    """Builds and opens ops that no schema has as they are. Calls with one `key` share objects."""
+    folder = cache_folder([*key, *isas], "ops")
+    with _build_folder(folder):
+        library_project(ops, Toolchain.find(), isas, requested_nvcc()).build(folder)
+        return keep_open(publish(folder))
 
 
 @contextmanager
-def cached_library(
-    schema: Path, isa: str, show_progress: bool = False, cuda: bool = False
-) -> Iterator[Path]:
-    """Builds what is stale, and gives the binary. No other build removes it inside the context."""
-    project = library_project(compile_schema(schema), Toolchain.find(), [isa], requested_nvcc(cuda))
-    folder = cache_folder(schema, isa)
+def _build_folder(folder: Path) -> Iterator[None]:
+    if was_killed(folder):
+        # Its compilers may still be running. They cannot write into a new folder of the same name.
+        with locked(folder):
+            if was_killed(folder):
+                remove_locked(folder)
     with locked(folder):
-        project.write(folder)
-        run_ninja(folder, show_progress=show_progress)
-        yield publish(folder)
+        yield
 
 
 def publish(folder: Path) -> Path:
     """Names the binary by its content, since a process opens any one path only once."""
     content = (folder / LIBRARY).read_bytes()
-    binary = folder / "built" / f"{hashlib.sha256(content).hexdigest()[:16]}.so"
+    binary = folder / BINARIES / f"{digest(content)}.so"
     replace_file(binary, content)
     for older in binary.parent.iterdir():
         if older != binary:
             older.unlink()
+    make_room_for(folder)
     return binary

@@ -8,6 +8,7 @@ from pathlib import Path
 import opsmith
 
 RUNTIME = Path(opsmith.__file__).resolve().parent
+LOCK = ".lock"
 _MANIFEST = ".opsmith-files"
 
 

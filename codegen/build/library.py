@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,10 +9,13 @@ from pathlib import Path
 
 import filelock
 
+from opsmith.cache import cache_root as cache_root
+
 from ..cuda.compiler import CudaCompiler
-from ..emit.library import render_library
+from ..emit.library import LibrarySources, render_library
 from ..ir.op import Op
-from .folder import runtime_files, write_files
+from .folder import LOCK, runtime_files, write_files
+from .ledger import run_checked
 from .ninja import Graph
 from .toolchain import Toolchain
 
@@ -30,12 +32,22 @@ class Project:
     def write(self, folder: Path) -> list[str]:
         return write_files(folder, {**self.files, "build.ninja": self.graph.text()})
 
+    def build(self, folder: Path, show_progress: bool = False) -> dict[str, str]:
+        """Builds what is stale or damaged, and gives the digests of the outside headers it read."""
+        self.write(folder)
+        return run_checked(folder, self.files, show_progress)
+
 
 def library_project(
     ops: Sequence[Op], toolchain: Toolchain, isas: Sequence[str], cuda: CudaCompiler | None = None
 ) -> Project:
-    sources, graph = render_library(ops, isas), Graph()
-    files = sources.files()
+    return sources_project(render_library(ops, isas), toolchain, isas, cuda)
+
+
+def sources_project(
+    sources: LibrarySources, toolchain: Toolchain, isas: Sequence[str], cuda: CudaCompiler | None
+) -> Project:
+    files, graph = sources.files(), Graph()
     objects = cuda.add_module(graph, files, sources.ops, services=True) if cuda else []
     for isa in isas:
         for op in (op for op in sources.ops if op.cpu):
@@ -60,17 +72,5 @@ def library_project(
 def locked(folder: Path) -> Iterator[None]:
     """Creates a build folder, and keeps other builds out. The lock dies with its holder."""
     folder.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(folder / ".lock"):
+    with filelock.FileLock(folder / LOCK):
         yield
-
-
-def cache_root() -> Path:
-    """Private to its user, since what is in it gets loaded as code."""
-    if given := os.environ.get("OPSMITH_CACHE_DIR"):
-        root = Path(given).expanduser().absolute()
-    else:
-        import platformdirs
-
-        root = platformdirs.user_cache_path("opsmith")
-    root.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return root

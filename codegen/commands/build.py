@@ -6,8 +6,9 @@ import argparse
 from pathlib import Path
 
 import opsmith
+from opsmith.snapshot import Snapshot
 
-from ..build.cache import cached_library
+from ..build.cache import build_schema
 from . import SUCCESS, add_schema, generate
 
 
@@ -25,8 +26,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     if options.output:
         return generate.run(options, build=True)
-    with cached_library(
-        options.schema, opsmith.cpu_isa(), show_progress=True, cuda=options.cuda
-    ) as binary:
-        print(binary)
+    snapshot = Snapshot(options.schema)
+    print(build_schema(snapshot, opsmith.cpu_isa(), cuda=options.cuda, show_progress=True))
     return SUCCESS

@@ -90,8 +90,7 @@ def test_otherwise_the_first_gpu_call_builds_the_kernels(on_gpu, tmp_path, monke
         library.halve(on_gpu())
 
 
-def test_kernels_are_never_built_from_an_edited_schema(host, tmp_path):
+def test_kernels_are_built_from_the_text_that_was_loaded(host, tmp_path):
     library = opsmith.load(write_schema(tmp_path, HALVE))
     write_schema(tmp_path, HALVE.replace("/ 2", "/ 3"))
-    with pytest.raises(RuntimeError, match=r"halve.* has changed since the library was built"):
-        library.halve(host.place(np.ones(4, np.float32)))
+    assert host.fetch(library.halve(host.place(np.ones(2, np.float32)))).tolist() == [0.5, 0.5]

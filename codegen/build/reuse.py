@@ -1,0 +1,112 @@
+"""Renders a schema, typing only the ops that an edit has touched."""
+
+from __future__ import annotations
+
+import ast
+import dataclasses
+import json
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from opsmith.cache import digest
+
+from ..diagnostics import SchemaError, Source, Text
+from ..emit.library import LibrarySources, OpSources, render_library
+from ..ir.op import Op
+from ..language.library import compile_schema
+from ..language.modules import Constant, Helper, Module, Modules
+from ..language.plans import read_rules
+from ..schema.model import Entry, OpKind
+from .folder import replace_file
+
+_RENDERED = ".rendered.json"
+
+
+def render_reusing(schema: Path, isas: Sequence[str], folder: Path, version: str) -> LibrarySources:
+    """Keeps each op's text in `folder`, for the next call with this `version` of Opsmith."""
+    earlier: dict[str, dict[str, Any]] = {}
+    with suppress(OSError, ValueError):
+        earlier = json.loads((folder / _RENDERED).read_bytes())
+    modules = Modules()
+    entries: dict[str, Entry] = {}
+    retyped: list[str] = []
+
+    def is_wanted(entry: Entry) -> bool:
+        key = digest(json.dumps([version, isas, _described(entry, modules)]).encode())
+        entries[key] = entry
+        # A composed op depends on the signatures of others.
+        if wanted := key not in earlier or entry.kind is OpKind.COMPOSE:
+            retyped.append(key)
+        return wanted
+
+    ops = compile_schema(schema, is_wanted)
+    fresh = dict(zip(retyped, render_library(ops, isas).ops, strict=True))
+    sources = {
+        key: fresh.get(key) or OpSources(op=Op(entry, read_rules(entry)), **earlier[key])
+        for key, entry in entries.items()
+    }
+    kept = {
+        key: {name: value for name, value in vars(op).items() if name != "op"}
+        for key, op in sources.items()
+    }
+    replace_file(folder / _RENDERED, json.dumps(kept).encode())
+    return LibrarySources(tuple(sources.values()))
+
+
+def read_all_helpers(ops: Sequence[Op]) -> None:
+    """Reads every file that the ops or their derivatives can need, for a snapshot to keep."""
+    modules = Modules()
+    for op in ops:
+        _described(op.entry, modules)
+
+
+def _described(entry: Entry, modules: Modules) -> list[str]:
+    """The entry, and every definition in a helper file that it may reach, with no positions."""
+    words = [*_words(entry)]
+    text = unicodedata.normalize("NFKC", " ".join(words))
+    seen: set[tuple[Module, str]] = set()
+
+    def add(module: Module, names: Sequence[str]) -> None:
+        for name in names:
+            if module.is_built_in or (module, name) in seen or name not in module.names:
+                continue
+            seen.add((module, name))
+            try:
+                found = modules.find(module, name)
+            except SchemaError:  # Typing reports it, if the name is really used.
+                found = None
+            if isinstance(found, Helper | Constant):
+                words.extend([name, found.module.path.name, ast.dump(found.node)])
+                used = ast.walk(found.node)
+                add(found.module, [node.id for node in used if isinstance(node, ast.Name)])
+            else:
+                words.extend([name, repr(found)])
+
+    for module in map(modules.helper_file, entry.helpers):
+        words.append(module.path.name)
+        add(module, [name for name in module.names if name in text])
+    return words
+
+
+def _words(value: object) -> Iterator[str]:
+    match value:
+        case Text():
+            yield value.value
+        case Source():
+            yield from (str(value.path), value.content)
+        case Mapping():
+            yield from _words([*value.items()])
+        case frozenset() | set():
+            yield from _words(sorted(value, key=repr))
+        case tuple() | list():
+            yield str(len(value))
+            for item in value:
+                yield from _words(item)
+        case _ if dataclasses.is_dataclass(value):
+            for field in dataclasses.fields(value):
+                yield from _words(getattr(value, field.name))
+        case _:
+            yield repr(value)
