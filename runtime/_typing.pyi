@@ -9,12 +9,7 @@ from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from opsmith import _core
-
 _Plain = TypeVar("_Plain", covariant=True)
-
-# To a type checker each op has a subclass of its own, with a typed __call__.
-class Op(_core.Op): ...  # type: ignore[misc, unused-ignore]
 
 class _Shaped(Protocol):
     @property
