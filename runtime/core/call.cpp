@@ -25,6 +25,7 @@ void Call::run(Host& host, Backend& backend) {
   work_.op = &op_;
   work_.arguments = arguments_;
   work_.domain = &domain_;
+  work_.outputs_meet = work_.sums = false;
   domain_.ndim = 0;
   plan_.workspace = 0;
   if (op_.kind == OPSMITH_COMPOSE) return run_composed();
@@ -36,12 +37,12 @@ void Call::run(Host& host, Backend& backend) {
   if (op_.kind == OPSMITH_ROWWISE) plan_rows();
   prepare_results();
   if (widens) widen_results();
-  if (op_.view_results) apply_rules(op_.view_results);
   gather_outputs();
+  if (has_gradients_) plan_gradients();
   if (has_out_ || mutates_) copy_overlapping_inputs();
   const opsmith_fault fault = launch();
   if (fault.check) throw fault_error(op_, fault);
-  if (widens) round_results();
+  if (redirected_) round_results();
 }
 
 // Rules may read a result's dtype, and all of a mutated argument.
@@ -49,6 +50,8 @@ inline void Call::start_results() {
   for (int result = 0; result < op_.result_count; ++result) {
     const opsmith_result& declared = op_.results[result];
     results_[result].dtype = dtype_from(declared.dtype_source);
+    has_fills_ |= declared.filled;
+    has_gradients_ |= declared.gradient_of >= 0;
     if (declared.mutates < 0) continue;
     copy_view(results_[result], tensors_[declared.mutates].view);
     mutates_ = true;
@@ -126,9 +129,13 @@ inline void Call::prepare_results() {
     const opsmith_result& declared = op_.results[result];
     work_.fills[result] = nullptr;
     if (declared.mutates >= 0) continue;
+    if (declared.gradient_of >= 0) {
+      prepare_gradient(result);
+      continue;
+    }
     if (!declared.shaped) {
       if (is_per_row(result)) {
-        shape_as_rows(results_[result], plan_.keepdim);
+        shape_as_rows(results_[result], keeps_row_dims(result));
       } else {
         copy_shape(results_[result], domain_);
       }
@@ -156,7 +163,7 @@ void Call::allocate_result(int result) {
              std::all_of(inputs_, inputs_ + input_count_, in_c_order)) {
     allocation.bytes = lay_out_contiguous(view);
     allocation.contiguous = true;
-  } else if (is_per_row(result) && !plan_.keepdim) {
+  } else if (is_per_row(result) && !keeps_row_dims(result)) {
     allocation.bytes = lay_out_rows(view);
   } else {
     allocation.bytes = lay_out_like(view, inputs_, input_count_);
@@ -169,16 +176,23 @@ void Call::allocate_temporary(opsmith_view& view) {
   host_->allocate(view, {Allocation::kTemporary, lay_out_contiguous(view), true, true, false});
 }
 
-inline void Call::gather_outputs() {
+void Call::gather_outputs() {
+  if (op_.view_results) apply_rules(op_.view_results);
   for (int index = 0; index < op_.operand_count; ++index) {
     const opsmith_operand& declared = op_.operands[index];
     if (!writes(declared)) continue;
-    work_.operands[index] = {&given_view(index), results_[declared.source].dtype, false};
     const opsmith_result& result = op_.results[declared.source];
+    work_.operands[index] = {&given_view(index), dtype_from(result.dtype_source), false};
+    if (result.gradient_of >= 0 && !has_tensor(result.gradient_of)) {
+      // The rules make no view of an argument that is None.
+      work_.operands[index].view = &results_[declared.source];
+      continue;
+    }
     if (op_.kind == OPSMITH_INDEXED) {
       check_indexed_shape(index);
     } else if (op_.kind != OPSMITH_DISPATCH &&
-               (result.shaped || result.mutates >= 0 || declared.role != OPSMITH_OUTPUT)) {
+               (result.shaped || result.mutates >= 0 || result.gradient_of >= 0 ||
+                declared.role != OPSMITH_OUTPUT)) {
       check_output_shape(index);
     }
     if (declared.per_row) add_row_dims(index);
@@ -215,9 +229,10 @@ void Call::replace_by_copy(int index, opsmith_dtype dtype) {
 inline bool Call::is_clobbered(int index) const {
   const opsmith_operand& input = op_.operands[index];
   const opsmith_view& view = *work_.operands[index].view;
-  if (op_.kind == OPSMITH_INDEXED || op_.kind == OPSMITH_DISPATCH) {
-    return std::any_of(results_, results_ + op_.result_count,
-                       [&view](const opsmith_view& result) { return may_overlap(view, result); });
+  if (op_.kind == OPSMITH_INDEXED || op_.kind == OPSMITH_DISPATCH || has_fills_ || has_gradients_) {
+    return std::any_of(results_, results_ + op_.result_count, [&view](const opsmith_view& result) {
+      return result.data && may_overlap(view, result);
+    });
   }
   for (int other = 0; other < op_.operand_count; ++other) {
     const opsmith_operand& output = op_.operands[other];
@@ -257,8 +272,11 @@ void Call::relabel_moved_bits() {
 }
 
 inline opsmith_fault Call::launch() {
+  const bool has_elements = op_.kind == OPSMITH_POINTWISE || op_.kind == OPSMITH_ROWWISE;
+  if (has_elements && (has_fills_ || has_gradients_)) fill_results();
   switch (op_.kind) {
     case OPSMITH_POINTWISE:
+      if (has_gradients_ && !has_elements_to_write()) return {};
       if (!(op_.flags & OPSMITH_COPIES)) return backend_->pointwise(work_);
       copy_only_input();
       return {};
@@ -278,8 +296,11 @@ inline opsmith_fault Call::launch() {
 }
 
 inline bool Call::has_elements_to_write() const {
-  return std::any_of(results_, results_ + op_.result_count,
-                     [](const opsmith_view& result) { return element_count(result) != 0; });
+  for (int index = 0; index < op_.operand_count; ++index) {
+    if (!writes(op_.operands[index]) || work_.operands[index].use == Use::kDiscarded) continue;
+    if (count_positions(index) != 0) return true;
+  }
+  return false;
 }
 
 inline void Call::copy_only_input() {

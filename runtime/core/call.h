@@ -13,14 +13,6 @@ namespace opsmith::core {
 
 inline std::string argument_name(const std::string& name) { return "argument '" + name + "'"; }
 
-inline bool reads(const opsmith_operand& operand) {
-  return operand.role == OPSMITH_INPUT || operand.role == OPSMITH_VIEWED_INPUT;
-}
-
-inline bool writes(const opsmith_operand& operand) {
-  return operand.role == OPSMITH_OUTPUT || operand.role == OPSMITH_VIEWED_OUTPUT;
-}
-
 // A number given for a tensor.
 struct Number {
   // A bool, an int or a float. An integer beyond 64 bits is held as a float.
@@ -79,6 +71,16 @@ class Call {
   // Throws a type error if the op does not take these dtypes, which lets another overload try.
   void resolve_dtypes(Host& host);
 
+  // What a `dtype_source` stands for, once the dtypes are resolved.
+  opsmith_dtype dtype_from(int source) const {
+    if (source >= 0) return static_cast<opsmith_dtype>(source);
+    return source == OPSMITH_ANY_INTEGER ? OPSMITH_INT64 : variables_[-1 - source];
+  }
+
+  // Whether the result is a gradient that is not computed, once the arguments are set. The host is
+  // not asked to allocate it, and need not give it an out=.
+  bool is_absent(int result) const;
+
   void run(Host& host, Backend& backend);
 
  private:
@@ -91,11 +93,11 @@ class Call {
   };
 
   bool has_tensor(int parameter) const { return arguments_[parameter].tag == OPSMITH_IS_TENSOR; }
-  opsmith_dtype dtype_from(int source) const {
-    if (source >= 0) return static_cast<opsmith_dtype>(source);
-    return source == OPSMITH_ANY_INTEGER ? OPSMITH_INT64 : variables_[-1 - source];
-  }
   bool is_per_row(int result) const { return per_row_results_ >> result & 1; }
+  bool keeps_row_dims(int result) const { return keeping_results_ >> result & 1; }
+  bool keeps_row_dims(const opsmith_operand& operand) const {
+    return operand.follows_keepdim && plan_.keepdim;
+  }
   // The operand's argument or result, or the view that the rules made of it.
   const opsmith_view& given_view(int operand) const {
     const opsmith_operand& declared = op_.operands[operand];
@@ -161,11 +163,20 @@ class Call {
   void shape_as_rows(opsmith_view& view, bool keepdim) const;
   int64_t lay_out_rows(opsmith_view& view) const;
   void add_row_dims(int operand);
+  int64_t count_positions(int operand) const;
 
   // call_fills.cpp
   void plan_fill(int result);
   void fill_results();
   bool kernel_fills(int result) const;
+
+  // call_gradients.cpp
+  void prepare_gradient(int result);
+  void redirect_gradient(int result, opsmith_dtype dtype);
+  bool operands_overlap(int result) const;
+  int64_t count_terms(int result, bool overlaps) const;
+  Use plan_gradient(int result);
+  void plan_gradients();
 
   // call_widening.cpp
   bool widen_variable();
@@ -182,7 +193,12 @@ class Call {
   const opsmith_op& op_;
   bool has_out_ = false;
   bool mutates_ = false;
-  uint16_t per_row_results_ = 0;  // One bit for each result.
+  bool has_fills_ = false;
+  bool has_gradients_ = false;
+  // Each has a bit for each result.
+  uint16_t per_row_results_ = 0;
+  uint16_t keeping_results_ = 0;
+  uint16_t redirected_ = 0;  // It is computed in a wider temporary.
   Host* host_;
   Backend* backend_;
   Composer* composer_;

@@ -39,9 +39,10 @@ void Call::plan_rows() {
     if (!declared.per_row) continue;
     if (writes(declared)) {
       per_row_results_ |= 1u << declared.source;
+      keeping_results_ |= keeps_row_dims(declared) << declared.source;
     } else if (!work_.operands[index].immediate) {
       opsmith_view rows;
-      shape_as_rows(rows, false);
+      shape_as_rows(rows, keeps_row_dims(declared));
       if (!broadcasts_to(given_view(index), rows)) {
         throw Error(OPSMITH_VALUE_ERROR,
                     argument_name(declared.name) +
@@ -79,10 +80,11 @@ int64_t Call::lay_out_rows(opsmith_view& view) const {
 void Call::add_row_dims(int index) {
   const opsmith_view& given = *work_.operands[index].view;
   if (given.ndim == domain_.ndim) return;
+  const uint64_t lacked = keeps_row_dims(op_.operands[index]) ? 0 : work_.row_dims;
   // From the last dim, since `given` may be the view that this writes.
   opsmith_view& view = views_[index];
   for (int dim = domain_.ndim - 1, own = given.ndim; dim >= 0; --dim) {
-    const bool added = (work_.row_dims >> dim & 1) || --own < 0;
+    const bool added = (lacked >> dim & 1) || --own < 0;
     view.shape[dim] = added ? 1 : given.shape[own];
     view.strides[dim] = added ? 0 : given.strides[own];
   }
@@ -90,6 +92,14 @@ void Call::add_row_dims(int index) {
   view.dtype = given.dtype;
   view.ndim = domain_.ndim;
   work_.operands[index].view = &view;
+}
+
+// How many values the kernel reads or gives for an operand of a pointwise or rowwise op.
+int64_t Call::count_positions(int index) const {
+  if (!op_.operands[index].per_row) return element_count(domain_);
+  opsmith_view rows;
+  shape_as_rows(rows, false);
+  return element_count(rows);
 }
 
 }  // namespace opsmith::core

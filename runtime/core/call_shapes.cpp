@@ -55,7 +55,7 @@ void Call::check_indexed_shape(int index) const {
     throw Error(OPSMITH_VALUE_ERROR, "the body reads coordinate " + std::to_string(operand.source) +
                                          ", but positions have shape " + describe_shape(domain_));
   }
-  const bool is_output = writes(operand);
+  const bool is_output = writes(operand) && op_.results[operand.source].gradient_of < 0;
   const opsmith_view& view = given_view(index);
   const int leading = view.ndim - operand.subscripts;
   if (!operand.anchored) {
@@ -75,14 +75,15 @@ void Call::check_indexed_shape(int index) const {
          describe_shape(view));
 }
 
-// A pointwise or rowwise output is never broadcast.
+// A pointwise or rowwise output is never broadcast, unless it is a gradient.
 void Call::check_output_shape(int index) const {
   const opsmith_operand& operand = op_.operands[index];
   const bool mutated = op_.results[operand.source].mutates >= 0;
   opsmith_view rows;
-  if (operand.per_row) shape_as_rows(rows, plan_.keepdim && !mutated);
+  if (operand.per_row) shape_as_rows(rows, keeps_row_dims(operand));
   const opsmith_view &view = given_view(index), &expected = operand.per_row ? rows : domain_;
-  if (same_shape(view, expected)) return;
+  const bool is_gradient = op_.results[operand.source].gradient_of >= 0;
+  if (is_gradient ? broadcasts_to(view, expected) : same_shape(view, expected)) return;
   const std::string name =
       mutated ? argument_name(operand.name) : "the result '" + std::string(operand.name) + "'";
   throw Error(OPSMITH_VALUE_ERROR, (operand.role == OPSMITH_OUTPUT ? "" : "the view of ") + name +
@@ -116,7 +117,7 @@ void Call::check_written_arrays() const {
   const auto given = [this](int result) -> const opsmith_view* {
     const int parameter = op_.results[result].mutates;
     if (parameter >= 0) return &tensors_[parameter].view;
-    return has_out_ ? &outs_[result] : nullptr;
+    return has_out_ && !is_absent(result) ? &outs_[result] : nullptr;
   };
   for (int result = 0; result < op_.result_count; ++result) {
     const opsmith_view* array = given(result);

@@ -24,9 +24,10 @@ bool Call::widen_variable() {
 // The arrays that the caller gets wait in `outs_` meanwhile.
 void Call::widen_results() {
   for (int result = 0; result < op_.result_count; ++result) {
-    if (op_.results[result].dtype_source != OPSMITH_FIRST_VARIABLE) continue;
+    const opsmith_result& declared = op_.results[result];
+    if (declared.dtype_source != OPSMITH_FIRST_VARIABLE || declared.gradient_of >= 0) continue;
     opsmith_view& view = results_[result];
-    if (op_.results[result].filled && fills_[result].tag != OPSMITH_IS_TENSOR) {
+    if (declared.filled && fills_[result].tag != OPSMITH_IS_TENSOR) {
       const Element narrow = fill_elements_[result];
       convert(fill_elements_[result].bytes, OPSMITH_FLOAT32, 0, narrow.bytes, view.dtype, 0, 1);
       work_.fills[result] = &fill_elements_[result];
@@ -34,13 +35,13 @@ void Call::widen_results() {
     copy_view(outs_[result], view);
     view.dtype = OPSMITH_FLOAT32;
     allocate_temporary(view);
+    redirected_ |= 1u << result;
   }
 }
 
 void Call::round_results() {
   for (int result = 0; result < op_.result_count; ++result) {
-    if (op_.results[result].dtype_source != OPSMITH_FIRST_VARIABLE) continue;
-    backend_->copy(outs_[result], results_[result]);
+    if (redirected_ >> result & 1) backend_->copy(outs_[result], results_[result]);
   }
 }
 

@@ -38,11 +38,6 @@ struct Interval {
   int64_t end;
 };
 
-// By way of an integer, as a coordinate's address starts from null.
-char* advanced(char* address, int64_t bytes) {
-  return reinterpret_cast<char*>(reinterpret_cast<uintptr_t>(address) + bytes);
-}
-
 // A result in which each position owns one contiguous row, and which is filled as the kernel goes.
 struct FusedFill {
   int operand;

@@ -51,6 +51,7 @@ bool IndexedWalk::is_output(int operand) const {
 
 // Whether positions that differ along `dim` never meet.
 bool IndexedWalk::separates(int dim) const {
+  if (work_.outputs_meet) return false;
   if (op_.flags & OPSMITH_OWNS_STORES) return true;
   for (int index = 0; index < op_.operand_count; ++index) {
     if (is_output(index) && geometry.strides[index][dim] == 0) return false;
@@ -191,8 +192,8 @@ void IndexedWalk::cut_for_threads(int64_t time) {
     move_dim(dim, geometry.ndim - 1);
     return group();
   }
-  if (in_lanes && op_.cost < kCostlyBody && width * size >= kShortestOwnedRow &&
-      rows * width * size >= kUncachedBytes) {
+  if (in_lanes && !work_.outputs_meet && op_.cost < kCostlyBody &&
+      width * size >= kShortestOwnedRow && rows * width * size >= kUncachedBytes) {
     // Each owner works out the subscripts of every row, which a few soon spend all their time on.
     owners = int(std::min<int64_t>(num_threads(), 2 * width * size / kShortestOwnedRow));
   }

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <mutex>
 
 #include "core/backend.h"
+#include "core/copy_nest.h"
 #include "core/geometry.h"
 #include "core/isa.h"
 #include "core/threads.h"
@@ -48,6 +50,32 @@ opsmith_fault first_fault(int64_t count, int64_t grain, Body&& body) {
   });
   return first;
 }
+
+// By way of an integer, as a coordinate's address starts from null.
+inline char* advanced(char* address, int64_t bytes) {
+  return reinterpret_cast<char*>(reinterpret_cast<uintptr_t>(address) + bytes);
+}
+
+// Scratch memory that starts on a cache line.
+class Memory {
+ public:
+  // It moves only when it has to grow.
+  char* at_least(int64_t bytes) {
+    if (bytes > size_) {
+      lines_.reset(new CacheLine[divide_up(bytes, kCacheLine)]);
+      size_ = bytes;
+    }
+    return lines_[0].bytes;
+  }
+
+ private:
+  struct alignas(kCacheLine) CacheLine {
+    char bytes[kCacheLine];
+  };
+
+  std::unique_ptr<CacheLine[]> lines_;
+  int64_t size_ = 0;
+};
 
 // A span of one row, with no fault. Kernels keep the first that they meet, across calls too.
 inline void start_span(opsmith_span& span, const Work& work) {

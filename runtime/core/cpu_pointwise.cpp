@@ -39,8 +39,9 @@ bool as_one_run(const Work& work, opsmith_span& span) {
     const opsmith_view& view = *operand.view;
     span.data[index] = view.data;
     span.steps[index] = operand.immediate ? 0 : size_of(view.dtype);
-    if (operand.immediate || index == last) continue;
-    if (view.dtype != operand.dtype || !in_order_of(view, output)) return false;
+    if (operand.immediate) continue;
+    if (view.dtype != operand.dtype || operand.use != Use::kStored) return false;
+    if (index != last && !in_order_of(view, output)) return false;
   }
   return is_contiguous(output) || is_dense(output);
 }

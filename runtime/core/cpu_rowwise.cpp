@@ -18,26 +18,6 @@ constexpr int64_t kWaveBytes = 128 << 10;
 constexpr int64_t kTimePerRow = 1000;
 constexpr int64_t kCostOfASweep = 2;
 
-struct alignas(kCacheLine) CacheLine {
-  char bytes[kCacheLine];
-};
-
-class Memory {
- public:
-  // It moves only when it has to grow.
-  char* at_least(int64_t bytes) {
-    if (bytes > size_) {
-      lines_.reset(new CacheLine[divide_up(bytes, kCacheLine)]);
-      size_ = bytes;
-    }
-    return lines_[0].bytes;
-  }
-
- private:
-  std::unique_ptr<CacheLine[]> lines_;
-  int64_t size_ = 0;
-};
-
 char* thread_scratch(int64_t bytes) {
   thread_local Memory memory;
   return memory.at_least(bytes);
@@ -93,18 +73,31 @@ int64_t time_per_element(const RowPlan& plan) {
 
 // Threads that share a tile meet after every sweep, so it must take some `time`. Tiles that lie
 // side by side in memory are better shared, or threads would fault on the same fresh pages.
-bool suits_sharing_chunks(const RowPlan& plan, int64_t time) {
-  const int64_t tiles = plan.tiles.count(), threads = num_threads();
+bool suits_sharing_chunks(const RowPlan& plan, int64_t tiles, int64_t time) {
+  const int64_t threads = num_threads();
   if (threads == 1 || plan.chunks.count() < 2 || tiles >= kTilesPerThread * threads) return false;
   if (time < 3 * kTimeWorthAThread * std::min(plan.kernel.sweep_count, 3)) return false;
   return tiles % threads != 0 || (plan.is_across && plan.chunks.count() >= 2 * threads);
 }
 
+// Whether the chunks of a tile add to different totals.
+bool keeps_chunks_apart(const RowPlan& plan) {
+  if (!(plan.summed & plan.elements)) return true;
+  const TileGrid grid = plan.chunks.grid();
+  for (int dim = 0; dim < grid.ndim; ++dim) {
+    if (grid.counts[dim] > 1 && !separates_totals(plan.work, plan.columns, dim)) return false;
+  }
+  return true;
+}
+
 // One thread's progress through tiles.
 class Worker {
  public:
-  Worker(const RowPlan& plan, bool shares_chunks)
-      : plan_(plan), scratch_(thread_scratch(plan.scratch.size)), shares_chunks_(shares_chunks) {
+  Worker(const RowPlan& plan, bool shares_chunks, const Adder* adder = nullptr)
+      : plan_(plan),
+        scratch_(thread_scratch(plan.scratch.size)),
+        shares_chunks_(shares_chunks),
+        adder_(adder) {
     plan.kernel.construct(scratch_, plan.work.arguments, plan.row_length, plan.kept_stride != 0);
     span_.body = scratch_;
     span_.totals = scratch_ + plan.scratch.totals;
@@ -122,8 +115,9 @@ class Worker {
     });
   }
 
-  opsmith_fault run_tiles(int64_t begin, int64_t end) {
-    for (int64_t number = begin; number < end; ++number) run_tile(number);
+  template <class Tiles>
+  opsmith_fault run_tiles(const Tiles& tiles) {
+    tiles.for_each_tile([this](int64_t number) { run_tile(number); });
     return span_.fault;
   }
 
@@ -161,7 +155,8 @@ class Worker {
   void run_sweep(const opsmith_row_sweep& sweep, char* totals) {
     const int64_t count = plan_.chunks.count();
     if (count == 1) return run_chunk(sweep, 0, totals);
-    if (shares_chunks_) return share_chunks(sweep);
+    if (shares_chunks_ && (sweep.reducer_count || keeps_chunks_apart(plan_)))
+      return share_chunks(sweep);
     for (int64_t number = 0; number < count; ++number) {
       run_chunk(sweep, number, scratch_ + plan_.scratch.partials);
       if (sweep.reducer_count) sweep.merge(&span_);
@@ -196,6 +191,7 @@ class Worker {
       : plan_(leader.plan_),
         scratch_(scratch),
         shares_chunks_(false),
+        adder_(leader.adder_),
         kept_(plan_.kept_stride ? leader.kept_ : scratch + plan_.scratch.kept),
         span_(leader.span_),
         tile_(leader.tile_) {
@@ -241,7 +237,12 @@ class Worker {
   }
 
   void close(int k, char* array) {
-    plan_.move(k, array, span_.streams[k].data, span_.rows, span_.length);
+    char* const buffer = span_.streams[k].data;
+    if (contains(plan_.summed, k)) {
+      plan_.add_terms(k, array, buffer, span_.rows, span_.length, *adder_);
+    } else if (!contains(plan_.discarded, k)) {
+      plan_.move(k, array, buffer, span_.rows, span_.length);
+    }
   }
 
   int64_t bytes_of_totals(const opsmith_row_sweep& sweep) const {
@@ -251,6 +252,7 @@ class Worker {
   const RowPlan& plan_;
   char* const scratch_;
   const bool shares_chunks_;
+  const Adder* const adder_;
   char* kept_;
   // The sweep that took longest in the last tile hides the wait for the next one best.
   const opsmith_row_sweep* prefetcher_ = nullptr;
@@ -267,13 +269,24 @@ opsmith_fault CpuBackend::rowwise(const Work& work, Host&) {
   kernel_of(work)(&kernel);
   const RowPlan plan(work, *kernel);
   const int64_t tiles = plan.tiles.count();
-  if (tiles == 1 && plan.chunks.count() <= 1) return Worker(plan, false).run_tiles(0, 1);
+  if (tiles == 1 && plan.chunks.count() <= 1 && !work.sums)
+    return Worker(plan, false).run_tiles(TileRange{0, 1});
 
   const int64_t time =
       plan.tiles.largest() * (plan.row_length * time_per_element(plan) + kTimePerRow);
-  if (suits_sharing_chunks(plan, time)) return Worker(plan, true).run_tiles(0, tiles);
+  if (work.sums) {
+    const SummingSchedule schedule(work, plan.rows, plan.tiles.grid(), time);
+    const bool shares_chunks = suits_sharing_chunks(plan, schedule.piece_count(), time);
+    return schedule.run(
+        [&](const auto& share) {
+          return Worker(plan, shares_chunks, &share.adder).run_tiles(share);
+        },
+        !shares_chunks);
+  }
+  if (suits_sharing_chunks(plan, tiles, time))
+    return Worker(plan, true).run_tiles(TileRange{0, tiles});
   return first_fault(tiles, grain_for(tiles, time), [&](int64_t begin, int64_t end) {
-    return Worker(plan, false).run_tiles(begin, end);
+    return Worker(plan, false).run_tiles(TileRange{begin, end});
   });
 }
 

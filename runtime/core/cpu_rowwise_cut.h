@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "core/copy_nest.h"
+#include "core/cpu_sums.h"
 #include "core/geometry.h"
 
 namespace opsmith::core {
@@ -45,6 +46,14 @@ class Cut {
   // A box has one of these two sizes.
   int64_t largest() const { return inner_ * piece_; }
   int64_t least() const { return inner_ * (nest_->shape[dim_] - (pieces_ - 1) * piece_); }
+
+  TileGrid grid() const {
+    TileGrid grid;
+    for (int& dim = grid.ndim; dim < nest_->ndim; ++dim) {
+      grid.counts[dim] = dim < dim_ ? 1 : dim == dim_ ? pieces_ : nest_->shape[dim];
+    }
+    return grid;
+  }
 
   void find(int64_t number, Box& box) const {
     const int operands = nest_->operand_count;

@@ -30,12 +30,6 @@ constexpr int64_t kBlockAcross = 8;
 
 constexpr int64_t kFewBoxes = 16;
 
-int64_t distinct_elements(const opsmith_view& view) {
-  int64_t count = 1;
-  for (int dim = 0; dim < view.ndim; ++dim) count *= view.strides[dim] ? view.shape[dim] : 1;
-  return count;
-}
-
 // A box that stays within dim 0 needs no staging. That is worth smaller boxes, unless they are many
 // and tiny. Each of its positions has `depth` elements.
 bool suits_flat_boxes(const Geometry& nest, int64_t depth) {
@@ -56,7 +50,7 @@ RowPlan::RowPlan(const Work& work, const opsmith_row_kernel& kernel)
     scratch.totals = route_operands(buffers);
     if (scratch.totals - buffers <= kMostStaged || most <= kWorthAStage) break;
   }
-  for_each_operand(staged, [&](int operand) { plan_copies(operand); });
+  for_each_operand(staged & ~summed & ~discarded, [&](int operand) { plan_copies(operand); });
   if (rows.size() * row_length >= kBeyondLastCache / element_bytes) {
     prefetches_tiles = tiles.largest() * row_length <= 2 * kSecondCacheTile / element_bytes;
     plan_prefetches();
@@ -81,9 +75,9 @@ void RowPlan::nest() {
     const opsmith_view& view = *work.operands[k].view;
     rows.add(view);
     columns.add(view);
-    if (declared.role == OPSMITH_OUTPUT || declared.role == OPSMITH_VIEWED_OUTPUT) {
-      outputs |= 1u << k;
-    }
+    if (writes(declared)) outputs |= 1u << k;
+    if (work.operands[k].use == Use::kSummed) summed |= 1u << k;
+    if (work.operands[k].use == Use::kDiscarded) discarded |= 1u << k;
     if (declared.subscripts) {
       is_ordered = true;
     } else if (declared.per_row) {

@@ -50,9 +50,14 @@ class RowPlan {
   // Copies a staged operand's part of a chunk, from its array to its buffer or back.
   void move(int operand, char* array, char* buffer, int64_t tile_rows, int64_t chunk_length) const;
 
+  // Adds a summed operand's part of a chunk to its totals.
+  void add_terms(int operand, char* totals, const char* buffer, int64_t tile_rows,
+                 int64_t chunk_length, const Adder& adder) const;
+
   const Work& work;
   const opsmith_row_kernel& kernel;
   OperandSet elements = 0, per_row = 0, outputs = 0, staged = 0, prefetched = 0;
+  OperandSet summed = 0, discarded = 0;  // They are staged too.
 
   Geometry rows;     // From one row to another.
   Geometry columns;  // Along a row.

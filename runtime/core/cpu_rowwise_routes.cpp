@@ -34,14 +34,17 @@ int64_t RowPlan::route_operands(int64_t start) {
     const auto lane_stride = lanes.largest() > 1 ? lanes.stride_of(k) : size;
     const auto line_stride = lines.stride_of(k);
     Route& route = routes[k];
-    route.step = lane_stride == 0 ? 0 : kernel.lanes * size;
-    if (operand.view->dtype == operand.dtype && lane_stride == size && line_stride) {
+    const bool is_summed = contains(summed, k);
+    route.step = lane_stride == 0 && !is_summed ? 0 : kernel.lanes * size;
+    if (operand.view->dtype == operand.dtype && lane_stride == size && line_stride &&
+        operand.use == Use::kStored) {
       route.stride = *line_stride;
       return;
     }
     staged |= 1u << k;
     const int64_t line_bytes = (route.step ? lanes.largest() : kernel.lanes) * size;
-    route.stride = line_stride == 0 ? 0 : spread(line_bytes);
+    route.stride =
+        line_stride == 0 && !(is_summed && contains(elements, k)) ? 0 : spread(line_bytes);
     route.buffer = start;
     start += round_up(route.stride ? lines.largest() * route.stride : line_bytes, kCacheLine);
   });
@@ -118,6 +121,22 @@ void RowPlan::move(int k, char* array, char* buffer, int64_t tile_rows,
       convert(inside, declared, size_of(declared), outside, own, step, lane_count);
     }
   }
+}
+
+void RowPlan::add_terms(int k, char* totals, const char* buffer, int64_t tile_rows,
+                        int64_t chunk_length, const Adder& adder) const {
+  int64_t lane_count = tile_rows, line_count = chunk_length;
+  if (!has_rows_in_lanes(k)) std::swap(lane_count, line_count);
+  Nest nest;
+  int64_t dense = size_of(work.operands[k].dtype);
+  const auto add_dim = [&](int64_t size, int64_t stride) {
+    nest.ndim() == 0 ? nest.push({size, stride, dense}) : nest.extend({size, stride, dense});
+    dense *= size;
+  };
+  lanes_of(k).for_each_dim(k, lane_count, add_dim);
+  dense = routes[k].stride;
+  if (contains(elements, k)) lines_of(k).for_each_dim(k, line_count, add_dim);
+  adder.add(k, totals, buffer, nest);
 }
 
 // Memory would stand idle while a tile is worked on, and between the runs of a tile that has gaps.

@@ -8,6 +8,7 @@
 
 #include "core/copy.h"
 #include "core/cpu_loops.h"
+#include "core/cpu_sums.h"
 #include "core/dtypes.h"
 #include "core/layout.h"
 #include "core/simd/kernels.h"
@@ -70,7 +71,7 @@ class TiledLoop {
         inputs_(count_inputs(*work.op)),
         geometry_(*work.domain) {
     for (int index = 0; index < operands_; ++index) geometry_.add(*work.operands[index].view);
-    geometry_.sort_by(inputs_);
+    geometry_.sort_by(leading_operand(work));
     geometry_.collapse();
     choose_run();
     choose_tile();
@@ -80,8 +81,14 @@ class TiledLoop {
 
   opsmith_fault run() const {
     const int64_t tile_time = tile_size_ * (time_ + 2 * buffered_bytes_ * kTimePerByte);
-    return first_fault(tile_count_, grain_for(tile_count_, tile_time),
-                       [this](int64_t begin, int64_t end) { return run_tiles(begin, end); });
+    if (work_.sums) {
+      return SummingSchedule(work_, geometry_, grid_, tile_time).run([this](const auto& share) {
+        return run_tiles(share, &share.adder);
+      });
+    }
+    return first_fault(
+        tile_count_, grain_for(tile_count_, tile_time),
+        [this](int64_t begin, int64_t end) { return run_tiles(TileRange{begin, end}, nullptr); });
   }
 
  private:
@@ -142,6 +149,7 @@ class TiledLoop {
     const opsmith_dtype given = operand.view->dtype,
                         repeated = repeated_dtype(*work_.op, operand.dtype);
     if (operand.immediate) return {true, false, given};
+    if (operand.use != Use::kStored) return {false, true, operand.dtype};
     bool contiguous = given == operand.dtype, constant = index < inputs_;
     int64_t expected = size_of(given);
     for (int dim = 0; dim < run_dims_; ++dim) {
@@ -183,20 +191,31 @@ class TiledLoop {
       capacity = kTransposedTileBytes / buffered_bytes_;
       longest_run = std::max(kTransposedRun, capacity / geometry_.shape[run_dims_]);
     }
+    grid_.ndim = geometry_.ndim;
     for (int dim = 0; dim < geometry_.ndim; ++dim) {
       const int64_t size = geometry_.shape[dim], limit = dim < run_dims_ ? longest_run : capacity;
       tile_[dim] = size;
-      tiles_along_[dim] = 1;
+      grid_.counts[dim] = 1;
       if (dim >= run_dims_ - 1 && tile_size_ * size > limit) {
         int64_t room = std::max<int64_t>(limit / tile_size_, 1);
         // Whole vectors and cache lines, of any dtype.
         if (room > kCacheLine) room -= room % kCacheLine;
         tile_[dim] = room;
-        tiles_along_[dim] = (size - 1) / room + 1;
+        grid_.counts[dim] = (size - 1) / room + 1;
       }
       tile_size_ *= tile_[dim];
-      tile_count_ *= tiles_along_[dim];
+      tile_count_ *= grid_.counts[dim];
     }
+  }
+
+  bool is_summed(int index) const { return work_.operands[index].use == Use::kSummed; }
+  bool is_copied(int index) const {
+    return access_[index].buffered && work_.operands[index].use == Use::kStored;
+  }
+
+  // Whether one run of the operand's buffer serves every place along a dim outside the run.
+  bool stays_put(int index, int dim) const {
+    return geometry_.strides[index][dim] == 0 && !is_summed(index);
   }
 
   void find_pairs() {
@@ -205,7 +224,7 @@ class TiledLoop {
       const opsmith_dtype dtype = access_[first].dtype;
       const auto can_pair = [&](int index) {
         return access_[index].pairing == Access::kAlone && access_[index].dtype == dtype &&
-               work_.operands[index].view->dtype == dtype;
+               work_.operands[index].view->dtype == dtype && is_copied(index);
       };
       const int64_t* strides = geometry_.strides[first];
       if (strides[0] == 2 * size_of(dtype) && second != inputs_ && can_pair(first) &&
@@ -236,7 +255,7 @@ class TiledLoop {
   void plan_copies() {
     plans_.resize(operands_);
     for (int index = 0; index < operands_; ++index) {
-      if (!access_[index].buffered || access_[index].pairing != Access::kAlone) continue;
+      if (!is_copied(index) || access_[index].pairing != Access::kAlone) continue;
       Transfer sides;
       describe(index, tile_, sides);
       plans_[index] = index < inputs_ ? std::make_unique<PlannedCopy>(sides.packed, sides.strided)
@@ -261,12 +280,23 @@ class TiledLoop {
 
   // A buffer leaves out the dims that the kernel can be walked over with a stride of 0.
   int64_t buffered_extent(int index, int dim, const int64_t* extents) const {
-    const bool skipped =
-        dim < run_dims_ ? access_[index].repeats : geometry_.strides[index][dim] == 0;
+    const bool skipped = dim < run_dims_ ? access_[index].repeats : stays_put(index, dim);
     return skipped ? 1 : extents[dim];
   }
 
-  opsmith_fault run_tiles(int64_t begin, int64_t end) const {
+  void add_terms(int index, const int64_t* extents, char* totals, const char* terms,
+                 const Adder& adder) const {
+    const int size = size_of(access_[index].dtype);
+    Nest nest;
+    nest.push({extents[0], geometry_.strides[index][0], size});
+    for (int dim = 1; dim < geometry_.ndim; ++dim) {
+      nest.extend({extents[dim], geometry_.strides[index][dim], nest.size() * size});
+    }
+    adder.add(index, totals, terms, nest);
+  }
+
+  template <class Tiles>
+  opsmith_fault run_tiles(const Tiles& tiles, const Adder* adder) const {
     opsmith_span span;
     start_span(span, work_);
     Buffer buffers[OPSMITH_MAX_OPERANDS];
@@ -279,19 +309,19 @@ class TiledLoop {
       for (int dim = 0; dim < geometry_.ndim; ++dim) bytes *= buffered_extent(index, dim, tile_);
       unused += (bytes + kCacheLine - 1) / kCacheLine * kCacheLine;
     }
-    for (int64_t tile = begin; tile < end; ++tile) run_tile(tile, buffers, span);
+    tiles.for_each_tile([&](int64_t tile) { run_tile(tile, buffers, span, adder); });
     return span.fault;
   }
 
-  void run_tile(int64_t number, Buffer* buffers, opsmith_span& span) const {
+  void run_tile(int64_t number, Buffer* buffers, opsmith_span& span, const Adder* adder) const {
     int64_t extents[OPSMITH_MAX_DIMS];
     char* origins[OPSMITH_MAX_OPERANDS];
     bool whole = true;
     for (int dim = 0; dim < geometry_.ndim; ++dim) {
       int64_t start = 0;
       if (number != 0) {
-        start = number % tiles_along_[dim] * tile_[dim];
-        number /= tiles_along_[dim];
+        start = number % grid_.counts[dim] * tile_[dim];
+        number /= grid_.counts[dim];
       }
       extents[dim] = std::min(tile_[dim], geometry_.shape[dim] - start);
       whole &= extents[dim] == tile_[dim];
@@ -322,7 +352,8 @@ class TiledLoop {
     }
     run_rows(extents, origins, buffers, span);
     for (int index = inputs_; index < operands_; ++index) {
-      if (access_[index].buffered) transfer(index);
+      if (is_copied(index)) transfer(index);
+      if (is_summed(index)) add_terms(index, extents, origins[index], buffers[index].data, *adder);
     }
   }
 
@@ -341,9 +372,9 @@ class TiledLoop {
       span.data[index] = rows.data[index] = access.buffered ? buffers[index].data : origins[index];
       int64_t dense = size_of(access.dtype) * (access.repeats ? 1 : span.count);
       for (int dim = run_dims_; dim < geometry_.ndim; ++dim) {
-        const int64_t stride = geometry_.strides[index][dim];
-        rows.strides[index][dim - run_dims_] = access.buffered && stride != 0 ? dense : stride;
-        if (access.buffered && stride != 0) dense *= extents[dim];
+        const bool is_packed = access.buffered && !stays_put(index, dim);
+        rows.strides[index][dim - run_dims_] = is_packed ? dense : geometry_.strides[index][dim];
+        if (is_packed) dense *= extents[dim];
       }
     }
     if (rows.ndim == 0) return kernel_(&span);
@@ -370,7 +401,7 @@ class TiledLoop {
   Access access_[OPSMITH_MAX_OPERANDS];
   int64_t buffered_bytes_ = 0;  // For each element of a tile, at most.
   int64_t tile_[OPSMITH_MAX_DIMS];
-  int64_t tiles_along_[OPSMITH_MAX_DIMS];
+  TileGrid grid_;
   int64_t tile_size_ = 1;
   int64_t tile_count_ = 1;
   std::vector<std::unique_ptr<PlannedCopy>> plans_;  // By operand, for whole tiles.

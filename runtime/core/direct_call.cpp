@@ -11,7 +11,8 @@ DirectCall::DirectCall(const opsmith_op& op) : op_(op) {
   const opsmith_cpu_kernel* kernels = op.cpu[active_isa()];
   const bool plain = op.kind == OPSMITH_POINTWISE && op.result_count == 1 && !op.rules &&
                      !op.view_results && op.results[0].mutates < 0 &&
-                     op.variables[0].parameter < 0 && !op.variables[1].dtypes;
+                     op.results[0].gradient_of < 0 && op.variables[0].parameter < 0 &&
+                     !op.variables[1].dtypes;
   if (!plain || !kernels) return;
 
   const int inputs = op.operand_count - 1;

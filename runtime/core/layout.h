@@ -4,6 +4,7 @@
 #include <opsmith/abi.h>
 #include <opsmith/scalar.h>
 
+#include <algorithm>
 #include <string>
 
 namespace opsmith::core {
@@ -12,6 +13,18 @@ inline int64_t element_count(const opsmith_view& view) {
   uint64_t count = 1;  // Unsigned: sizes before a zero may overflow.
   for (int dim = 0; dim < view.ndim; ++dim) count *= static_cast<uint64_t>(view.shape[dim]);
   return static_cast<int64_t>(count);
+}
+
+// Leaves out the dims along which it repeats.
+inline int64_t distinct_elements(const opsmith_view& view) {
+  int64_t count = 1;
+  for (int dim = 0; dim < view.ndim; ++dim) count *= view.strides[dim] ? view.shape[dim] : 1;
+  return count;
+}
+
+inline bool has_negative_stride(const opsmith_view& view) {
+  return std::any_of(view.strides, view.strides + view.ndim,
+                     [](int64_t stride) { return stride < 0; });
 }
 
 inline bool same_shape(const opsmith_view& first, const opsmith_view& second) {

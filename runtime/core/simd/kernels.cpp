@@ -12,6 +12,7 @@ extern const CopyKernels kCopyKernels{kRegisterBytes,
                                       transposer,
                                       item_mover,
                                       transpose_in_bands,
-                                      shufflers};
+                                      shufflers,
+                                      term_adder};
 
 }  // namespace opsmith::core::OPSMITH_TARGET

@@ -1,4 +1,4 @@
-// The inner loops of copies and casts. The files in this folder are compiled once for each
+// The inner loops of copies, casts and sums. The files in this folder are compiled once for each
 // instruction set, and share no inline function with the rest of the core.
 #pragma once
 
@@ -65,6 +65,15 @@ struct Shuffler {
   void (*run)(char* target, const char* source, const Recipe& recipe, const Repeats& repeats);
 };
 
+// Terms of a gradient. A source is in their buffer, where a run is dense, and a target in the
+// totals.
+struct TermTile {
+  Dim run;
+  Dim rows;
+  int64_t low;  // In bytes, from a float64 total to where its rounding error is kept; or 0.
+};
+
+using TermKernel = void (*)(char* totals, const char* terms, const TermTile& tile);
 using TileKernel = void (*)(char* target, const char* source, const Tile& tile);
 using CastKernel = void (*)(char* target, const char* source, int64_t count);
 
@@ -95,6 +104,9 @@ struct CopyKernels {
                              char* carries);
   // Lists up to Shuffler::kMost, the best first, and returns how many.
   int (*shufflers)(Shuffler* list);
+
+  // Adds floating terms to totals of float64, or of float32 if the terms are no wider.
+  TermKernel (*term_adder)(opsmith_dtype total, opsmith_dtype term);
 };
 
 // Those of active_isa().

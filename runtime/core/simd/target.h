@@ -18,6 +18,7 @@ TileKernel item_mover(int64_t item);
 void transpose_in_bands(char* target, const char* source, const Tile& tile, TileKernel kernel,
                         char* carries);
 int shufflers(Shuffler* list);
+TermKernel term_adder(opsmith_dtype total, opsmith_dtype term);
 
 template <int Size>
 using Block = native::Vector<uint8_t, Size>;
