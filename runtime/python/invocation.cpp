@@ -202,6 +202,9 @@ void Invocation::bundle_kept() {
 }
 
 PyObject* Invocation::run(PyObject* library) {
+  for (int result = 0; result < op_.result_count; ++result) {
+    if (call_.is_absent(result)) results_[result] = Py_None;
+  }
   // Before the kernel, which may fail part of the way through.
   for (int index = 0; writes_arguments_ && index < array_count_; ++index) {
     const Array& array = arrays_[index];
