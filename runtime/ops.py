@@ -1,10 +1,12 @@
 """The built-in library. Each op is a function of this module."""
 
+import functools as _functools
 import pathlib as _pathlib
 import typing as _typing
 
 from opsmith import _core
 from opsmith.library import Library as _Library
+from opsmith.library import installed_library as _installed_library
 
 
 def _open() -> _Library:
@@ -12,7 +14,8 @@ def _open() -> _Library:
     schema = package / "native_functions.yaml"
     if not schema.exists():  # In a checkout it is at the top.
         schema = package.parent / schema.name
-    return _Library("opsmith", package / "_builtins.so", schema)
+    reopen = _functools.partial(_installed_library, __name__)
+    return _Library("opsmith", package / "_builtins.so", schema, reopen, installed=True)
 
 
 _library = _open()

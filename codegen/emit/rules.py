@@ -1,4 +1,4 @@
-"""Prints an op's rules, and the body of a composed op, as calls into rules.h."""
+"""Prints an op's rules, and the body of a composed op, as C++ and as Python."""
 
 from __future__ import annotations
 
@@ -38,6 +38,11 @@ _LITERAL_TYPES = {RuleType.BOOL: BOOL, RuleType.INT: INT64, RuleType.FLOAT: FLOA
 
 
 class RulePrinter:
+    """Prints calls into rules.h."""
+
+    end = ";"
+    domain = "call.domain()"
+
     def __init__(self, op: Op) -> None:
         self.op, self.rules = op, op.rules
         self._names = Names()
@@ -56,17 +61,15 @@ class RulePrinter:
     def _permutations(self) -> Iterator[str]:
         for permutation in self.rules.permutations:
             index, length = permutation.parameter.index, self._expression(permutation.length)
-            wrap = literals.number(BOOL, permutation.wrap)
-            declared = f"[[maybe_unused]] const Dims permutation_{index}"
-            yield f"{declared} = call.permutation({index}, {length}, {wrap});"
+            wrap = self._literal(Literal(RuleType.BOOL, permutation.wrap))
+            checked = f"call.permutation({index}, {length}, {wrap})"
+            yield self._declaration(f"permutation_{index}", RuleType.INTS, checked)
 
     def _checks_and_shapes(self) -> Iterator[str]:
         rules = self.rules
         for requirement in rules.requirements:
             shown = ", ".join(str(p.index) for p in parameters_of(requirement.condition))
-            yield f"if (!{self._expression(requirement.condition)}) {{"
-            yield f"  call.reject({literals.string(requirement.text)}, {{{shown}}});"
-            yield "}"
+            yield from self._requirement(requirement.condition, self._text(requirement.text), shown)
         for index, result in enumerate(rules.results):
             parts = {"shape": result.shape, "strides": result.strides, "fill": result.fill}
             yield from self._settings(parts, f"{index}, ")
@@ -77,38 +80,30 @@ class RulePrinter:
     def _settings(self, settings: dict[str, Rule | None], leading: str = "") -> Iterator[str]:
         for name, rule in settings.items():
             if rule:
-                yield f"call.set_{name}({leading}{self._expression(rule)});"
+                yield f"call.set_{name}({leading}{self._expression(rule)}){self.end}"
 
     def _views(self, role: Role) -> Iterator[str]:
         for number, operand in enumerate(self.op.operands):
             if operand.role is role and operand.view:
-                name, view = literals.string(operand.name), self._expression(operand.view)
-                yield f"call.set_view({number}, {name}, [&] {{ return {view}; }});"
+                name, view = self._text(operand.name), self._expression(operand.view)
+                yield f"call.set_view({number}, {name}, {self._deferred(view)}){self.end}"
 
     def _composition(self, composition: Composition) -> Iterator[str]:
         for local, rule in composition.steps:
-            self._locals[local] = self._names.new(local.name)
-            # A tensor is known by its address.
-            declared = "const auto&" if local.type is RuleType.TENSOR else "const auto"
-            yield f"[[maybe_unused]] {declared} {self._locals[local]} = {self._expression(rule)};"
+            self._locals[local] = self._local_name(local)
+            yield self._declaration(self._locals[local], local.type, self._expression(rule))
         if isinstance(ending := composition.ending, Fork):
-            yield f"if ({self._expression(ending.condition)}) {{"
-            yield from ("  " + line for line in self._composition(ending.then))
-            yield "} else {"
-            yield from ("  " + line for line in self._composition(ending.otherwise))
-            yield "}"
+            sides = (ending.then, ending.otherwise)
+            then, otherwise = ([f"  {line}" for line in self._composition(s)] for s in sides)
+            yield from self._fork(self._expression(ending.condition), then, otherwise)
         else:
             for index, tensor in enumerate(ending):
-                yield f"call.set_result({index}, {self._expression(tensor)});"
+                yield f"call.set_result({index}, {self._expression(tensor)}){self.end}"
 
     def _expression(self, rule: Rule) -> str:
         match rule:
-            case Literal(type=RuleType.DTYPE, value=name):
-                return f"OPSMITH_{name}".upper()
-            case Literal(value=str(text)):
-                return literals.string(text)
-            case Literal(type=kind, value=int() | float() as value):
-                return literals.number(_LITERAL_TYPES[kind], value)
+            case Literal():
+                return self._literal(rule)
             case Argument(type=RuleType.PERMUTATION, parameter=parameter):
                 return f"permutation_{parameter.index}"
             case Argument(type=kind, parameter=parameter):
@@ -119,26 +114,102 @@ class RulePrinter:
                 return f"call.result_view({index})"
             case Local():
                 return self._locals[rule]
-            case OpCall(built_in=built_in, signature=signature, keywords=keywords):
-                names = map(literals.string, (signature.name, signature.overload or ""))
-                listed = ", ".join(self._keyword(name, value) for name, value in keywords)
-                library = "kBuiltIn" if built_in else "kThisLibrary"
-                return f"call.op({library}, {', '.join(names)}, {{{listed}}})"
+            case OpCall():
+                return self._call(rule)
+            case Operation(name="choose", operands=operands):
+                return self._choice(*map(self._expression, operands))
+            case Operation(name="min" | "max", operands=[Argument(RuleType.TENSOR, parameter)]):
+                return f"call.{rule.name}({parameter.index})"
         assert isinstance(rule, Operation)
-        return self._operation(rule)
+        domain = [self.domain] if rule.name == "anchor" else []
+        return f"{rule.name}({', '.join([*map(self._expression, rule.operands), *domain])})"
+
+    def _text(self, text: str) -> str:
+        return self._literal(Literal(RuleType.STRING, text))
+
+    # ---- How the language spells each piece ----
+
+    def _literal(self, literal: Literal) -> str:
+        if literal.type is RuleType.DTYPE:
+            return f"OPSMITH_{literal.value}".upper()
+        if isinstance(literal.value, str):
+            return literals.string(literal.value)
+        return literals.number(_LITERAL_TYPES[literal.type], literal.value)
+
+    def _local_name(self, local: Local) -> str:
+        return self._names.new(local.name)
+
+    def _declaration(self, name: str, kind: RuleType, value: str) -> str:
+        # A tensor is known by its address.
+        declared = "const auto&" if kind is RuleType.TENSOR else "const auto"
+        return f"[[maybe_unused]] {declared} {name} = {value};"
+
+    def _requirement(self, condition: Rule, text: str, shown: str) -> list[str]:
+        return [
+            f"if (!{self._expression(condition)}) {{",
+            f"  call.reject({text}, {{{shown}}});",
+            "}",
+        ]
+
+    def _deferred(self, value: str) -> str:
+        return f"[&] {{ return {value}; }}"
+
+    def _fork(self, condition: str, then: list[str], otherwise: list[str]) -> list[str]:
+        return [f"if ({condition}) {{", *then, "} else {", *otherwise, "}"]
+
+    def _choice(self, condition: str, then: str, otherwise: str) -> str:
+        return f"({condition} ? {then} : {otherwise})"
+
+    def _call(self, call: OpCall) -> str:
+        names = map(self._text, (call.signature.name, call.signature.overload or ""))
+        listed = ", ".join(self._keyword(name, value) for name, value in call.keywords)
+        library = "kBuiltIn" if call.built_in else "kThisLibrary"
+        return f"call.op({library}, {', '.join(names)}, {{{listed}}})"
 
     def _keyword(self, name: str, value: Rule | Parameter | None) -> str:
         if isinstance(value, Parameter):
             return f'forwarded("{name}", {value.index})'
         return f'keyword("{name}", {self._expression(value) if value else "nullptr"})'
 
-    def _operation(self, rule: Operation) -> str:
-        operands = list(map(self._expression, rule.operands))
-        if rule.name == "choose":
-            return "({} ? {} : {})".format(*operands)
-        match rule:
-            case Operation(name="min" | "max", operands=[Argument(RuleType.TENSOR, parameter)]):
-                return f"call.{rule.name}({parameter.index})"
-            case Operation(name="anchor"):
-                operands.append("call.domain()")
-        return f"{rule.name}({', '.join(operands)})"
+
+class PythonRulePrinter(RulePrinter):
+    """Prints calls into runtime/rules/."""
+
+    end = ""
+    domain = "call.domain"
+
+    def _literal(self, literal: Literal) -> str:
+        return repr(literal.value)
+
+    def _local_name(self, local: Local) -> str:
+        return f"local_{len(self._locals)}"
+
+    def _declaration(self, name: str, kind: RuleType, value: str) -> str:
+        return f"{name} = {value}"
+
+    def _requirement(self, condition: Rule, text: str, shown: str) -> list[str]:
+        match condition:
+            # Each side of an `and` alone, so that no symbolic one has to be decided to go on.
+            case Operation(name="choose", operands=[first, second, Literal(value=False)]):
+                return [line for c in (first, second) for line in self._requirement(c, text, shown)]
+        return [f"call.require({self._expression(condition)}, {text}, [{shown}])"]
+
+    def _deferred(self, value: str) -> str:
+        return f"lambda: {value}"
+
+    def _fork(self, condition: str, then: list[str], otherwise: list[str]) -> list[str]:
+        # The other side is not indented, so that a long chain stays within Python's limit.
+        return [f"if {condition}:", *then, "  return", *(line[2:] for line in otherwise)]
+
+    def _choice(self, condition: str, then: str, otherwise: str) -> str:
+        return f"({then} if {condition} else {otherwise})"
+
+    def _call(self, call: OpCall) -> str:
+        listed = ", ".join(self._keyword(name, value) for name, value in call.keywords)
+        name, overload = call.signature.name, call.signature.overload or ""
+        return f"call.op({call.built_in}, {name!r}, {overload!r}, {{{listed}}})"
+
+    def _keyword(self, name: str, value: Rule | Parameter | None) -> str:
+        if isinstance(value, Parameter):
+            return f"{name!r}: call.forwarded({value.index})"
+        return f"{name!r}: {self._expression(value) if value else None}"

@@ -10,6 +10,7 @@ from ..ir.rules import ResultRules
 from ..schema.model import DTypeSource, Entry, Result, Variable
 from ..schema.parameters import Parameter
 from . import literals
+from .description import describe
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Table:
     results: list[str]
     operands: list[str]
     variables: list[str]
+    description: list[str]
 
 
 def table_of(op: Op) -> Table:
@@ -45,6 +47,7 @@ def table_of(op: Op) -> Table:
             for operand in op.operands
         ],
         variables=[*map(_variable, entry.variables), *[_braced(0, -1, -1)] * 2][:2],
+        description=describe(op).splitlines(keepends=True),
     )
 
 

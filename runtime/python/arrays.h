@@ -38,6 +38,18 @@ class ArrayLibrary {
   // Attaches to the library if the program has imported it. Nothing else may be called before.
   virtual bool attach() = 0;
 
+  // Where either says no, the whole call is handed over to Python. The first is about the library's
+  // state, such as tracing, and is asked once, before anything is read.
+  virtual bool serves_now() { return true; }
+  virtual bool serves(PyObject* /*array*/) { return true; }
+
+  // The result, if the arguments are this library's and suit the short cut, and else null. `out`
+  // may be null.
+  virtual PyObject* try_direct(const core::DirectCall&, PyObject* const* /*inputs*/,
+                               PyObject* /*out*/) {
+    return nullptr;
+  }
+
   // Returns the array that `view` shows: empty if that is `array`, or else a copy of an input whose
   // memory could not be read as it is.
   virtual Object read(PyObject* array, Access access, opsmith_view& view, Device& device) = 0;
@@ -105,8 +117,10 @@ ArrayLibrary& default_library();
 // PyTorch or CuPy if the program has imported just one of them, and else null.
 ArrayLibrary* only_gpu_library();
 
-// The result, if the arguments are NumPy's and suit the short cut, and else null. `out` may be
-// null.
+// Adds what opsmith.torch needs to the extension module.
+void bind_torch(PyObject* module);
+
+// Offers the call to NumPy's short cut, and then to PyTorch's.
 PyObject* try_direct_call(const core::DirectCall& direct, PyObject* const* inputs, PyObject* out);
 
 // A NumPy scalar as the Python number of the same value, or empty for any other object.

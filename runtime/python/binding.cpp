@@ -13,14 +13,14 @@ using core::Error;
 
 [[noreturn]] void refuse_non_array(PyObject* object) {
   throw Error(OPSMITH_TYPE_ERROR,
-              "must be a NumPy, PyTorch or CuPy array, not " + type_name(object));
+              "must be a NumPy, PyTorch, CuPy or JAX array, not " + type_name(object));
 }
 
 const char* expectation(const opsmith_parameter& parameter) {
   switch (parameter.type) {
     case OPSMITH_TENSOR_PARAMETER:
-      if (parameter.mutated) return "a NumPy, PyTorch or CuPy array, since it is mutated";
-      return "a NumPy, PyTorch or CuPy array, or a real number";
+      if (parameter.mutated) return "a NumPy, PyTorch, CuPy or JAX array, since it is mutated";
+      return "a NumPy, PyTorch, CuPy or JAX array, or a real number";
     case OPSMITH_BOOL_PARAMETER:
       return "a bool";
     case OPSMITH_INT_PARAMETER:
@@ -65,6 +65,7 @@ Overload::Overload(const opsmith_op& op) : op(&op), direct(op) {
   for (int result = 0; result < op.result_count; ++result) {
     returned_count += op.results[result].returned;
     new_count += op.results[result].mutates < 0;
+    has_gradients |= op.results[result].gradient_of >= 0;
   }
   names.push_back(intern("out"));
   names.push_back(intern("like"));
@@ -85,7 +86,7 @@ bool Invocation::bind(PyObject* const* arguments, Py_ssize_t count, PyObject* ke
     PyObject* object = index < count ? arguments[index] : keywords ? named[index] : nullptr;
     if ((objects_[index] = object)) {
       if (naming(parameter.name, [&] { return bind_argument(index, object); })) continue;
-      mismatch = describe_mismatch(parameter, object);
+      if (!handed_over_) mismatch = describe_mismatch(parameter, object);
       return false;
     }
     if (!parameter.has_default) {
@@ -94,14 +95,38 @@ bool Invocation::bind(PyObject* const* arguments, Py_ssize_t count, PyObject* ke
     }
     bind_default(index);
   }
-  if (keywords) {
-    PyObject *out = named[op_.parameter_count], *like = named[op_.parameter_count + 1];
-    if (like && like != Py_None) naming("like", [&] { bind_like(like); });
-    if (out && out != Py_None) naming("out", [&] { bind_out(out); });
+  if (!keywords) return finish_binding(nullptr, nullptr);
+  return finish_binding(named[op_.parameter_count], named[op_.parameter_count + 1]);
+}
+
+void Invocation::bind_in_order(PyObject* const* arguments, PyObject* out, PyObject* like) {
+  for (int index = 0; index < op_.parameter_count; ++index) {
+    const opsmith_parameter& parameter = op_.parameters[index];
+    PyObject* object = objects_[index] = arguments[index];
+    if (naming(parameter.name, [&] { return bind_argument(index, object); })) continue;
+    throw Error(OPSMITH_TYPE_ERROR, describe_mismatch(parameter, object));
   }
-  place();
+  finish_binding(out, array_count_ == 0 ? like : nullptr);
+}
+
+inline bool Invocation::finish_binding(PyObject* out, PyObject* like) {
+  if (like && like != Py_None && !naming("like", [&] { return bind_like(like); })) return false;
+  if (out && out != Py_None && !naming("out", [&] { return bind_out(out); })) return false;
+  if (!place()) return false;
   call_.resolve_dtypes(*this);
   return true;
+}
+
+inline ArrayLibrary* Invocation::owner_of(PyObject* object) const {
+  if (!manner_.described) return library_of(object);
+  return manner_.described->owns(object) ? manner_.described : nullptr;
+}
+
+// Gives false, as every step of binding does to stop it.
+bool Invocation::hand_over(ArrayLibrary* declining) {
+  handed_over_ = true;
+  library_ = declining;
+  return false;
 }
 
 // Sorts the values of keyword arguments into `named`, in the order of the overload's names.
@@ -172,9 +197,10 @@ bool Invocation::bind_value(int index, PyObject* object) {
       return dtype.has_value();
     }
     case OPSMITH_DEVICE_PARAMETER: {
+      argument.tag = OPSMITH_IS_NONE;
+      if (manner_.described && PyUnicode_Check(object)) return true;
       const std::optional<Device> device = parse_device(object, device_library_);
       if (!device) return false;
-      argument.tag = OPSMITH_IS_NONE;
       requested_device_ = *device;
       device_argument_ = parameter.name;
       return true;
@@ -192,12 +218,15 @@ bool Invocation::bind_value(int index, PyObject* object) {
 
 inline bool Invocation::bind_tensor(int index, PyObject* object) {
   const bool plain_number = PyLong_Check(object) || PyFloat_CheckExact(object);
-  if (ArrayLibrary* library = plain_number ? nullptr : library_of(object)) {
-    add_array(op_.parameters[index].name, index, *library, object, call_.set_array(index));
-    return true;
+  if (ArrayLibrary* library = plain_number ? nullptr : owner_of(object)) {
+    return add_array(op_.parameters[index].name, index, *library, object, call_.set_array(index));
   }
   core::Number number;
-  if (op_.parameters[index].mutated || !parse_number(object, number)) return false;
+  if (!parse_number(object, number)) {
+    // Before another overload can take it for a sequence of ints.
+    return manner_.may_hand_over && PyObject_HasAttrString(object, "shape") && hand_over(nullptr);
+  }
+  if (op_.parameters[index].mutated) return false;
   if (!plain_number && unwrap_numpy_scalar(object)) {
     number.dtype = numpy_scalar_dtype(object);
     number.weak = false;
@@ -206,8 +235,12 @@ inline bool Invocation::bind_tensor(int index, PyObject* object) {
   return true;
 }
 
-inline void Invocation::add_array(const char* name, int parameter, ArrayLibrary& library,
+inline bool Invocation::add_array(const char* name, int parameter, ArrayLibrary& library,
                                   PyObject* object, opsmith_view& view) {
+  if (manner_.may_hand_over &&
+      !((array_count_ > 0 || library.serves_now()) && library.serves(object))) {
+    return hand_over(&library);
+  }
   const bool written = parameter < 0 || op_.parameters[parameter].mutated;
   const Access access = written ? Access::kWrite : Access::kRead;
   Array& array = arrays_[array_count_++] = {name, parameter, access, &library, {}, object, &view};
@@ -215,9 +248,10 @@ inline void Invocation::add_array(const char* name, int parameter, ArrayLibrary&
   if (Object copy = library.read(object, access, view, array.device)) {
     array.object = keep(std::move(copy));
   }
+  return true;
 }
 
-void Invocation::bind_out(PyObject* out) {
+bool Invocation::bind_out(PyObject* out) {
   const int count = overload_.new_count;
   if (count == 0) throw Error(OPSMITH_TYPE_ERROR, "is for new results, and this op has none");
   const bool is_tuple = PyTuple_Check(out);
@@ -230,19 +264,22 @@ void Invocation::bind_out(PyObject* out) {
     if (op_.results[result].mutates >= 0) continue;
     PyObject* array = results_[result] = is_tuple ? PyTuple_GET_ITEM(out, item) : out;
     ++item;
-    ArrayLibrary* library = library_of(array);
+    ArrayLibrary* library = owner_of(array);
     if (!library) refuse_non_array(array);
-    add_array("out", -1, *library, array, call_.set_out(result));
+    if (!add_array("out", -1, *library, array, call_.set_out(result))) return false;
   }
+  return true;
 }
 
-void Invocation::bind_like(PyObject* like) {
+bool Invocation::bind_like(PyObject* like) {
   if (array_count_ > 0) throw Error(OPSMITH_TYPE_ERROR, "is only for calls with no array input");
-  like_library_ = library_of(like);
+  like_library_ = owner_of(like);
   if (!like_library_) refuse_non_array(like);
-  if (device_argument_) return;
+  if (manner_.may_hand_over && !like_library_->serves(like)) return hand_over(like_library_);
+  if (device_argument_) return true;
   requested_device_ = like_library_->device_of(like);
   device_argument_ = "like";
+  return true;
 }
 
 }  // namespace opsmith::python

@@ -78,7 +78,7 @@ void Composition::call(bool built_in, const char* name, const char* overload,
     PyTuple_SET_ITEM(names.get(), index - positional,
                      keyword_name(callee, index < count ? keywords[index].name : "like").release());
   }
-  PyObject* returned = PyObject_Vectorcall(op, arguments, positional, names.get());
+  PyObject* returned = call_directly(op, arguments, positional, names.get());
   if (!returned) pass_on_error();
   const Object owner(returned);
   for (int index = 0; index < callee.returned_count; ++index) {
@@ -109,8 +109,7 @@ PyObject* Composition::find_op(bool built_in, const char* name, const char* over
   const Object library = built_in
                              ? Object(PyImport_ImportModule("opsmith.ops")).attribute("_library")
                              : Object(Py_NewRef(library_));
-  const Object overloads(PyMapping_GetItemString(library.attribute("_ops").get(), name));
-  Object op = overloads.attribute(*overload ? overload : "default");
+  Object op(PyObject_CallMethod(library.get(), "_op", "ss", name, overload));
   if (!has_type(op.get(), op_type())) {
     throw Error(OPSMITH_TYPE_ERROR, std::string("the op '") + name + "' has been replaced");
   }
@@ -146,6 +145,7 @@ Object Composition::forward(int parameter) const {
 }
 
 const opsmith_view& Composition::add_tensor(PyObject* array) {
+  if (array == Py_None) throw Error(OPSMITH_TYPE_ERROR, "needs a gradient that is absent");
   Tensor& tensor = tensors_.emplace_front(array);
   library_of(array)->read_result(array, tensor.view, tensor.device);
   return tensor.view;

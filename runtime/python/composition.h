@@ -1,4 +1,5 @@
-// The calls that a composed op makes. They go through the ops' Python objects, as a user's would.
+// The calls that a composed op makes. They go through the ops' Python objects, as a user's would,
+// but are never handed over.
 #pragma once
 
 #include "python/invocation.h"

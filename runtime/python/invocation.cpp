@@ -102,7 +102,11 @@ class UnlockingBackend final : public core::CpuBackend {
 
 }  // namespace
 
-void Invocation::place() {
+bool Invocation::place() {
+  if (manner_.described) {
+    library_ = manner_.described;
+    return true;
+  }
   if (array_count_ > 0) {
     place_by_arrays();
   } else {
@@ -113,9 +117,11 @@ void Invocation::place() {
       library_ = only_gpu_library();
     }
     if (!library_) library_ = &default_library();
+    if (manner_.may_hand_over && !library_->serves_now()) return hand_over(library_);
   }
   if (array_count_ == 0 || device_argument_) place_by_request();
   library_->check_state();
+  return true;
 }
 
 inline void Invocation::place_by_arrays() {
@@ -201,8 +207,18 @@ void Invocation::bundle_kept() {
   kept_count_ = 1;
 }
 
-PyObject* Invocation::run(PyObject* library) {
-  for (int result = 0; result < op_.result_count; ++result) {
+Object Invocation::variables() const {
+  const int count = !!op_.variables[0].dtypes + !!op_.variables[1].dtypes;
+  Object names(PyTuple_New(count));
+  for (int variable = 0; variable < count; ++variable) {
+    const char* name = core::dtype_name(call_.dtype_from(OPSMITH_FIRST_VARIABLE - variable));
+    PyTuple_SET_ITEM(names.get(), variable, checked(PyUnicode_FromString(name)));
+  }
+  return names;
+}
+
+void Invocation::run(PyObject* library) {
+  for (int result = 0; overload_.has_gradients && result < op_.result_count; ++result) {
     if (call_.is_absent(result)) results_[result] = Py_None;
   }
   // Before the kernel, which may fail part of the way through.
@@ -221,7 +237,6 @@ PyObject* Invocation::run(PyObject* library) {
   } else {
     run_on_device(library);
   }
-  return returned();
 }
 
 inline void Invocation::run_on_device(PyObject* library) {
@@ -233,10 +248,7 @@ inline void Invocation::run_on_device(PyObject* library) {
   }
 }
 
-inline PyObject* Invocation::returned() const {
-  const int count = overload_.returned_count;
-  if (count == 1) return Py_NewRef(results_[0]);
-  if (count == 0) Py_RETURN_NONE;
+PyObject* Invocation::first_results(int count) const {
   PyObject* tuple = checked(PyTuple_New(count));
   for (int result = 0; result < count; ++result) {
     PyTuple_SET_ITEM(tuple, result, Py_NewRef(results_[result]));

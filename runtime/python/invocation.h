@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/error.h"
+#include "python/described.h"
 
 namespace opsmith::python {
 
@@ -35,6 +36,7 @@ struct Overload {
   int positional_count = 0;
   int returned_count = 0;
   int new_count = 0;  // Of the results that are no mutated argument.
+  bool has_gradients = false;
   // Interned: the parameters', then "out" and "like".
   std::vector<PyObject*> names;
 
@@ -48,11 +50,19 @@ struct Overload {
   mutable std::vector<Callee> callees;
 };
 
+// How a call's arrays are met.
+struct Manner {
+  // Binding stops at an array, or a state of its library, that only Python can serve.
+  bool may_hand_over = false;
+  // If set, the arrays are this one's, and the call can be bound but not run.
+  DescribedArrays* described = nullptr;
+};
+
 // Like core::Call, it lives on the stack and initialises next to nothing.
 class Invocation final : private core::Host {
  public:
-  explicit Invocation(const Overload& overload)
-      : overload_(overload), op_(*overload.op), call_(op_) {}
+  Invocation(const Overload& overload, Manner manner)
+      : overload_(overload), op_(*overload.op), manner_(manner), call_(op_) {}
   ~Invocation() {
     for (int index = 0; index < kept_count_; ++index) Py_DECREF(kept_[index]);
   }
@@ -62,8 +72,26 @@ class Invocation final : private core::Host {
   bool bind(PyObject* const* arguments, Py_ssize_t count, PyObject* keywords,
             std::string& mismatch);
 
-  // Returns a new reference. `library` is the Library that the op belongs to.
-  PyObject* run(PyObject* library);
+  // The same for a value of each parameter, in order. `like` counts only where there is no array.
+  void bind_in_order(PyObject* const* arguments, PyObject* out, PyObject* like);
+
+  // Whether binding stopped so that the call can be handed over, and which library asked for that.
+  // It is null for an object of no library that the core knows.
+  bool is_handed_over() const { return handed_over_; }
+  ArrayLibrary* declining_library() const { return library_; }
+
+  // The dtype that a bound call gives each type variable, as a tuple of names.
+  Object variables() const;
+
+  // `library` is the Library that the op belongs to.
+  void run(PyObject* library);
+  // Each gives a new reference: what the signature returns, or a tuple of all that was written.
+  PyObject* returned() const {
+    const int count = overload_.returned_count;
+    if (count == 1) return Py_NewRef(results_[0]);
+    return count == 0 ? Py_NewRef(Py_None) : first_results(count);
+  }
+  PyObject* written() const { return first_results(op_.result_count); }
 
  private:
   friend class Composition;
@@ -87,13 +115,16 @@ class Invocation final : private core::Host {
   bool bind_tensor(int parameter, PyObject* object);
   bool bind_value(int parameter, PyObject* object);
   void bind_default(int parameter);
-  void bind_out(PyObject* out);
-  void bind_like(PyObject* like);
-  void add_array(const char* name, int parameter, ArrayLibrary& library, PyObject* object,
+  bool finish_binding(PyObject* out, PyObject* like);
+  bool bind_out(PyObject* out);
+  bool bind_like(PyObject* like);
+  ArrayLibrary* owner_of(PyObject* object) const;
+  bool hand_over(ArrayLibrary* declining);
+  bool add_array(const char* name, int parameter, ArrayLibrary& library, PyObject* object,
                  opsmith_view& view);
 
   // invocation.cpp
-  void place();
+  bool place();
   void place_by_arrays();
   void place_by_request();
   core::Promotion promotion() const override { return library_->promotion; }
@@ -102,7 +133,7 @@ class Invocation final : private core::Host {
 
   PyObject* model_array();
   void run_on_device(PyObject* library);
-  PyObject* returned() const;
+  PyObject* first_results(int count) const;
 
   // Holds the object until the call ends.
   PyObject* keep(Object object) {
@@ -115,6 +146,8 @@ class Invocation final : private core::Host {
 
   const Overload& overload_;
   const opsmith_op& op_;
+  const Manner manner_;
+  bool handed_over_ = false;
   int array_count_ = 0;
   int kept_count_ = 0;
   bool writes_arguments_ = false;

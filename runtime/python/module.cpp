@@ -1,6 +1,7 @@
 #include "python/module.h"
 
 #include <map>
+#include <string_view>
 
 #include "core/error.h"
 #include "core/isa.h"
@@ -9,6 +10,7 @@
 #include "python/cuda.h"
 #include "python/gpu_call.h"
 #include "python/op.h"
+#include "python/values.h"
 
 namespace py = pybind11;
 
@@ -25,12 +27,12 @@ py::object make_op(py::handle library, const Overloads& overloads) {
   }
   auto op = py::reinterpret_steal<py::object>(new_op(library.ptr(), overloads).release());
   op.attr("__name__") = overloads.front()->name;
+  op.attr("__qualname__") = overloads.front()->name;
   op.attr("__doc__") = doc;
   return op;
 }
 
-py::dict load_ops(py::handle library, const py::bytes& binary) {
-  const std::string path = binary;
+const opsmith_library& open_table(const std::string& path) {
   using Getter = decltype(&opsmith_get_library);
   const opsmith_library& table =
       *reinterpret_cast<Getter>(core::load_symbol(path, "opsmith_get_library"))();
@@ -43,20 +45,51 @@ py::dict load_ops(py::handle library, const py::bytes& binary) {
   // A bad setting in the environment fails here, and not in whichever call first needs it.
   core::active_isa();
   core::num_threads();
+  return table;
+}
 
-  std::map<std::string, Overloads> by_name;
+// They are on the description's first line, so that opening a library parses none.
+py::list aliases_of(const opsmith_op& op) {
+  const std::string_view description = op.description, heading = "# Aliases:";
+  if (description.substr(0, heading.size()) != heading) return py::list();
+  const std::string_view line = description.substr(0, description.find('\n'));
+  return py::str(line.substr(heading.size())).attr("split")();
+}
+
+py::dict load_ops(py::handle library, const py::bytes& binary) {
+  const opsmith_library& table = open_table(binary);
+  std::map<std::string_view, Overloads> by_name;
   for (int index = 0; index < table.op_count; ++index) {
-    by_name[table.ops[index]->name].push_back(table.ops[index]);
+    const opsmith_op* entry = table.ops[index];
+    if (entry->name[0] != '_') by_name[entry->name].push_back(entry);
   }
   py::dict ops;
   for (const auto& [name, overloads] : by_name) {
     const py::object op = make_op(library, overloads);
-    ops[name.c_str()] = op;
+    ops[py::str(name)] = op;
     for (const opsmith_op* overload : overloads) {
       op.attr(*overload->overload ? overload->overload : "default") = make_op(library, {overload});
+      for (const py::handle alias : aliases_of(*overload)) ops[alias] = op;
     }
   }
   return ops;
+}
+
+py::object find_op(py::handle library, const py::bytes& binary, const std::string& name,
+                   const std::string& overload) {
+  const opsmith_library& table = open_table(binary);
+  for (int index = 0; index < table.op_count; ++index) {
+    const opsmith_op* entry = table.ops[index];
+    if (name == entry->name && overload == entry->overload) return make_op(library, {entry});
+  }
+  return py::none();
+}
+
+py::object name_dtype(py::handle object) {
+  ArrayLibrary* library;
+  const std::optional<opsmith_dtype> dtype = parse_dtype(object.ptr(), library);
+  if (!dtype) refuse_dtype(to_text(object.ptr()));
+  return py::str(core::dtype_name(*dtype));
 }
 
 void translate(std::exception_ptr exception) {
@@ -86,6 +119,8 @@ void bind(py::module_& module) {
   module.attr("Op") = py::handle(op_type());
   module.def("load_ops", load_ops, py::arg("library"), py::arg("binary"),
              "Opens a built library, and returns its ops by name.");
+  module.def("find_op", find_op);
+  module.def("dtype_name", name_dtype);
   module.def("set_num_threads", core::set_num_threads, py::arg("count"),
              "Sets how many threads may share a call on the CPU, for the whole process.");
   module.def("get_num_threads", core::num_threads, "How many threads may share a call on the CPU.");
@@ -93,6 +128,7 @@ void bind(py::module_& module) {
       "cpu_isa", [] { return core::isa_name(core::active_isa()); },
       "The instruction set that CPU kernels use: baseline, avx2, avx512 or neon.");
   bind_cuda(module);
+  bind_torch(module.ptr());
 }
 
 }  // namespace opsmith::python

@@ -83,8 +83,12 @@ class NumPy final : public ArrayLibrary {
     return true;
   }
 
+  bool serves(PyObject* array) override {
+    return has_type(array, array_type) || has_type(array, memmap_type_);
+  }
+
   Object read(PyObject* object, Access access, opsmith_view& view, Device& device) override {
-    if (!has_type(object, array_type) && !has_type(object, memmap_type_)) refuse_subclass(object);
+    if (!serves(object)) refuse_subclass(object);
     PyArrayObject* array = as_array(object);
     view.dtype = dtype_of(PyArray_DESCR(array));
     if (access == Access::kWrite && !PyArray_ISWRITEABLE(array)) {
@@ -158,7 +162,8 @@ class NumPy final : public ArrayLibrary {
     return array;
   }
 
-  PyObject* try_direct(const core::DirectCall& direct, PyObject* const* inputs, PyObject* out) {
+  PyObject* try_direct(const core::DirectCall& direct, PyObject* const* inputs,
+                       PyObject* out) override {
     if (!has_type(inputs[direct.leading_input()], array_type)) return nullptr;
     PyArrayObject* model = as_array(inputs[direct.leading_input()]);
     const opsmith_dtype dtype = known_dtype(PyArray_DESCR(model));
@@ -287,7 +292,8 @@ ArrayLibrary& default_library() {
 }
 
 PyObject* try_direct_call(const core::DirectCall& direct, PyObject* const* inputs, PyObject* out) {
-  return numpy.try_direct(direct, inputs, out);
+  if (PyObject* result = numpy.try_direct(direct, inputs, out)) return result;
+  return torch_library.array_type ? torch_library.try_direct(direct, inputs, out) : nullptr;
 }
 
 Object unwrap_numpy_scalar(PyObject* object) {

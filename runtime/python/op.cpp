@@ -17,57 +17,28 @@ struct Op {
   PyObject base;
   vectorcallfunc vectorcall;
   PyObject* attributes;
+  PyObject* weak_references;
   PyObject* library;
   const std::vector<Overload>* overloads;
 };
 
 Op& as_op(PyObject* object) { return *reinterpret_cast<Op*>(object); }
 
-// Neither of these is inlined, so that a direct call does not pay for their large frames.
-[[gnu::noinline]] PyObject* call_only_overload(const Op& op, PyObject* const* arguments,
-                                               Py_ssize_t count, PyObject* keywords) {
-  Invocation invocation(op.overloads->front());
-  std::string mismatch;
-  if (invocation.bind(arguments, count, keywords, mismatch)) return invocation.run(op.library);
-  throw Error(OPSMITH_TYPE_ERROR, mismatch);
-}
+// The arguments of a vectorcall.
+struct Arguments {
+  PyObject* const* values;
+  Py_ssize_t count;
+  PyObject* keywords;
+};
 
-[[gnu::noinline]] PyObject* call_first_match(const Op& op, PyObject* const* arguments,
-                                             Py_ssize_t count, PyObject* keywords) {
-  std::string mismatches, shared;
-  for (const Overload& overload : *op.overloads) {
-    Invocation invocation(overload);
-    std::string mismatch;
-    bool bound = false;
-    try {
-      bound = invocation.bind(arguments, count, keywords, mismatch);
-    } catch (const Error& error) {
-      if (error.status() != OPSMITH_TYPE_ERROR) throw;
-      mismatch = error.what();
-    }
-    if (bound) return invocation.run(op.library);
-    shared = mismatches.empty() || mismatch == shared ? mismatch : "";
-    mismatches.append("\n  ").append(overload.op->signature).append("\n    ").append(mismatch);
-  }
-  if (!shared.empty()) throw Error(OPSMITH_TYPE_ERROR, shared);
-  throw Error(OPSMITH_TYPE_ERROR, "no overload takes these arguments" + mismatches);
-}
-
-template <auto Dispatch>
-PyObject* vectorcall(PyObject* self, PyObject* const* arguments, size_t count, PyObject* keywords) {
-  const Op& op = as_op(self);
+// Turns what `step` throws into a Python error that names the op.
+template <class Step>
+PyObject* guarded(const Op& op, Step&& step) {
   const auto fail = [&op](PyObject* type, const char* message) {
     return PyErr_Format(type, "%s(): %s", op.overloads->front().op->name, message);
   };
   try {
-    const Overload& first = op.overloads->front();
-    const Py_ssize_t positional = PyVectorcall_NARGS(count);
-    if (positional > 0 && positional == first.direct.input_count() &&
-        (!keywords || first.is_only_out(keywords))) {
-      PyObject* out = keywords ? arguments[positional] : nullptr;
-      if (PyObject* result = try_direct_call(first.direct, arguments, out)) return result;
-    }
-    return Dispatch(op, arguments, positional, keywords);
+    return step();
   } catch (const PythonError&) {
     return nullptr;
   } catch (const Error& error) {
@@ -78,6 +49,165 @@ PyObject* vectorcall(PyObject* self, PyObject* const* arguments, size_t count, P
     return fail(PyExc_RuntimeError, error.what());
   }
 }
+
+// Gives `use` the first overload that takes the arguments, or that wants the call handed over.
+template <class Use>
+PyObject* with_first_match(const Op& op, Manner manner, Arguments given, Use&& use) {
+  std::string mismatches, shared;
+  for (const Overload& overload : *op.overloads) {
+    Invocation invocation(overload, manner);
+    std::string mismatch;
+    bool bound = false;
+    try {
+      bound = invocation.bind(given.values, given.count, given.keywords, mismatch);
+    } catch (const Error& error) {
+      if (error.status() != OPSMITH_TYPE_ERROR) throw;
+      mismatch = error.what();
+    }
+    if (bound || invocation.is_handed_over()) return use(invocation, overload);
+    shared = mismatches.empty() || mismatch == shared ? mismatch : "";
+    mismatches.append("\n  ").append(overload.op->signature).append("\n    ").append(mismatch);
+  }
+  if (!shared.empty()) throw Error(OPSMITH_TYPE_ERROR, shared);
+  throw Error(OPSMITH_TYPE_ERROR, "no overload takes these arguments" + mismatches);
+}
+
+// What the module's `call(op, args, kwargs)` gives, or nothing if that is NotImplemented.
+Object hand_over(const char* module, Op& op, Arguments given) {
+  const Object args(PyTuple_New(given.count)), kwargs(PyDict_New());
+  for (Py_ssize_t index = 0; index < given.count; ++index) {
+    PyTuple_SET_ITEM(args.get(), index, Py_NewRef(given.values[index]));
+  }
+  for (Py_ssize_t index = 0; given.keywords && index < PyTuple_GET_SIZE(given.keywords); ++index) {
+    PyObject* name = PyTuple_GET_ITEM(given.keywords, index);
+    if (PyDict_SetItem(kwargs.get(), name, given.values[given.count + index]) < 0) {
+      throw PythonError{};
+    }
+  }
+  Object handler = imported_module(module, "call");
+  if (!handler) handler = Object(PyImport_ImportModule(module));
+  Object result = call(handler.attribute("call").get(), {&op.base, args.get(), kwargs.get()});
+  return result.get() == Py_NotImplemented ? Object() : std::move(result);
+}
+
+// It is not inlined, so that a direct call does not pay for its large frame.
+[[gnu::noinline]] PyObject* dispatch(Op& op, Arguments given, bool may_hand_over) {
+  const char* handler = "opsmith.handover";
+  bool started = false;
+  try {
+    const auto run = [&](Invocation& invocation, const Overload&) -> PyObject* {
+      if (invocation.is_handed_over()) {
+        if (invocation.declining_library() == &torch_library) handler = "opsmith.torch";
+        return nullptr;
+      }
+      started = true;
+      invocation.run(op.library);
+      return invocation.returned();
+    };
+    if (PyObject* result = with_first_match(op, {may_hand_over}, given, run)) return result;
+  } catch (const Error&) {
+    // What does not bind may yet be a library's that only Python knows, such as a JAX dtype.
+    if (started || !may_hand_over) throw;
+  }
+  if (Object result = hand_over(handler, op, given)) return result.release();
+  return dispatch(op, given, false);
+}
+
+PyObject* vectorcall(PyObject* self, PyObject* const* arguments, size_t count, PyObject* keywords) {
+  Op& op = as_op(self);
+  return guarded(op, [&] {
+    const Overload& first = op.overloads->front();
+    const Py_ssize_t positional = PyVectorcall_NARGS(count);
+    if (positional > 0 && positional == first.direct.input_count() &&
+        (!keywords || first.is_only_out(keywords))) {
+      PyObject* out = keywords ? arguments[positional] : nullptr;
+      if (PyObject* result = try_direct_call(first.direct, arguments, out)) return result;
+    }
+    return dispatch(op, {arguments, positional, keywords}, true);
+  });
+}
+
+// ---- What opsmith.overloads is built on: see _core.pyi ------------------------------------------
+
+// The items of a tuple that has one for each parameter of the op's first overload.
+PyObject* const* in_order(const Op& op, PyObject* arguments) {
+  const int count = op.overloads->front().op->parameter_count;
+  if (PyTuple_Check(arguments) && PyTuple_GET_SIZE(arguments) == count) {
+    return PySequence_Fast_ITEMS(arguments);
+  }
+  throw Error(OPSMITH_TYPE_ERROR, "expected a tuple of " + std::to_string(count) + " arguments");
+}
+
+PyObject* run_in_order(PyObject* self, PyObject* args) {
+  PyObject *arguments, *out, *like;
+  if (!PyArg_UnpackTuple(args, "_run", 3, 3, &arguments, &out, &like)) return nullptr;
+  const Op& op = as_op(self);
+  return guarded(op, [&] {
+    Invocation invocation(op.overloads->front(), {});
+    invocation.bind_in_order(in_order(op, arguments), out, like);
+    invocation.run(op.library);
+    return invocation.written();
+  });
+}
+
+PyObject* resolve_variables(PyObject* self, PyObject* args) {
+  PyObject *host, *arguments;
+  if (!PyArg_UnpackTuple(args, "_variables", 2, 2, &host, &arguments)) return nullptr;
+  const Op& op = as_op(self);
+  return guarded(op, [&] {
+    DescribedArrays described(host);
+    Invocation invocation(op.overloads->front(), {false, &described});
+    invocation.bind_in_order(in_order(op, arguments), nullptr, nullptr);
+    return invocation.variables().release();
+  });
+}
+
+PyObject* choose(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* keywords) {
+  const Op& op = as_op(self);
+  return guarded(op, [&] {
+    if (count == 0) throw Error(OPSMITH_TYPE_ERROR, "expected a host before the arguments");
+    DescribedArrays described(values[0]);
+    return with_first_match(op, {false, &described}, {values + 1, count - 1, keywords},
+                            [](Invocation&, const Overload& overload) {
+                              return PyUnicode_FromString(overload.op->overload);
+                            });
+  });
+}
+
+PyObject* list_entries(PyObject* self, PyObject*) {
+  const Op& op = as_op(self);
+  return guarded(op, [&] {
+    Object entries(PyTuple_New(op.overloads->size()));
+    Py_ssize_t index = 0;
+    for (const Overload& overload : *op.overloads) {
+      const opsmith_op& entry = *overload.op;
+      PyTuple_SET_ITEM(entries.get(), index++,
+                       checked(Py_BuildValue("(sssssN)", entry.overload, entry.signature, entry.doc,
+                                             entry.fingerprint, entry.description,
+                                             PyLong_FromVoidPtr(const_cast<opsmith_op*>(&entry)))));
+    }
+    return entries.release();
+  });
+}
+
+// ---- The type -----------------------------------------------------------------------------------
+
+PyObject* ask_module(const char* module, const char* function, PyObject* self) {
+  return guarded(as_op(self), [&] {
+    return call(Object(PyImport_ImportModule(module)).attribute(function).get(), {self}).release();
+  });
+}
+
+PyObject* get_signature(PyObject* self, void*) {
+  return ask_module("opsmith.signatures", "signature_of", self);
+}
+
+PyObject* reduce(PyObject* self, PyObject*) {
+  return ask_module("opsmith.library", "reduce_op", self);
+}
+
+// With this, help() shows an op as a function. Like a built-in one, it does not bind.
+PyObject* get_from_class(PyObject* self, PyObject*, PyObject*) { return Py_NewRef(self); }
 
 PyObject* repr(PyObject* self) {
   const std::vector<Overload>& overloads = *as_op(self).overloads;
@@ -101,6 +231,7 @@ int traverse(PyObject* self, visitproc visit, void* arg) {
 void deallocate(PyObject* self) {
   PyObject_GC_UnTrack(self);
   Op& op = as_op(self);
+  if (op.weak_references) PyObject_ClearWeakRefs(self);
   Py_XDECREF(op.attributes);
   Py_XDECREF(op.library);
   delete op.overloads;
@@ -113,15 +244,28 @@ PyObject* make_type() {
   static PyMemberDef members[] = {
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(Op, vectorcall), READONLY, nullptr},
       {"__dictoffset__", T_PYSSIZET, offsetof(Op, attributes), READONLY, nullptr},
+      {"__weaklistoffset__", T_PYSSIZET, offsetof(Op, weak_references), READONLY, nullptr},
+      {"_library", T_OBJECT_EX, offsetof(Op, library), READONLY, nullptr},
       {}};
   static PyGetSetDef properties[] = {
-      {"__dict__", PyObject_GenericGetDict, nullptr, nullptr, nullptr}, {}};
+      {"__dict__", PyObject_GenericGetDict, nullptr, nullptr, nullptr},
+      {"__signature__", get_signature, nullptr, nullptr, nullptr},
+      {}};
   // Like a function, an op is its own copy, so that a model that holds one can be copied.
   const PyCFunction itself = [](PyObject* self, PyObject*) { return Py_NewRef(self); };
   static PyMethodDef methods[] = {
-      {"__copy__", itself, METH_NOARGS, nullptr}, {"__deepcopy__", itself, METH_O, nullptr}, {}};
+      {"__copy__", itself, METH_NOARGS, nullptr},
+      {"__deepcopy__", itself, METH_O, nullptr},
+      {"__reduce__", reduce, METH_NOARGS, nullptr},
+      {"_choose", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(choose)),
+       METH_FASTCALL | METH_KEYWORDS, nullptr},
+      {"_entries", list_entries, METH_NOARGS, nullptr},
+      {"_run", run_in_order, METH_VARARGS, nullptr},
+      {"_variables", resolve_variables, METH_VARARGS, nullptr},
+      {}};
   static PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
                                 {Py_tp_repr, reinterpret_cast<void*>(repr)},
+                                {Py_tp_descr_get, reinterpret_cast<void*>(get_from_class)},
                                 {Py_tp_traverse, reinterpret_cast<void*>(traverse)},
                                 {Py_tp_dealloc, reinterpret_cast<void*>(deallocate)},
                                 {Py_tp_members, members},
@@ -161,13 +305,18 @@ PyObject* op_type() {
 
 const Overload& first_overload(PyObject* op) { return as_op(op).overloads->front(); }
 
+PyObject* call_directly(PyObject* op, PyObject* const* arguments, Py_ssize_t count,
+                        PyObject* keywords) {
+  return guarded(as_op(op),
+                 [&] { return dispatch(as_op(op), {arguments, count, keywords}, false); });
+}
+
 Object new_op(PyObject* library, const std::vector<const opsmith_op*>& entries) {
   auto overloads = std::make_unique<std::vector<Overload>>();
   for (const opsmith_op* entry : entries) overloads->emplace_back(*entry);
   Object object(PyType_GenericAlloc(reinterpret_cast<PyTypeObject*>(op_type()), 0));
   Op& op = as_op(object.get());
-  op.vectorcall =
-      entries.size() == 1 ? vectorcall<call_only_overload> : vectorcall<call_first_match>;
+  op.vectorcall = vectorcall;
   op.library = Py_NewRef(library);
   op.overloads = overloads.release();
   return object;

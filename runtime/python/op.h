@@ -18,6 +18,10 @@ struct Overload;
 
 const Overload& first_overload(PyObject* op);
 
+// A vectorcall that is never handed over to Python.
+PyObject* call_directly(PyObject* op, PyObject* const* arguments, Py_ssize_t count,
+                        PyObject* keywords);
+
 // An op that tries `overloads` in order. `library` is the Library that it belongs to.
 Object new_op(PyObject* library, const std::vector<const opsmith_op*>& overloads);
 

@@ -258,4 +258,6 @@ Torch torch;
 
 ArrayLibrary& torch_library = torch;
 
+void bind_torch(PyObject*) {}
+
 }  // namespace opsmith::python

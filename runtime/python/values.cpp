@@ -46,6 +46,8 @@ bool parse_number(PyObject* object, core::Number& number) {
 
 std::optional<int64_t> parse_int(PyObject* object) {
   if (PyBool_Check(object) || !PyIndex_Check(object)) return {};
+  // Reading a symbolic size would tie the traced program to its present value.
+  if (!PyLong_Check(object) && std::strcmp(Py_TYPE(object)->tp_name, "SymInt") == 0) return {};
   int overflow;
   const int64_t value = PyLong_AsLongLongAndOverflow(object, &overflow);
   if (overflow) throw Error(OPSMITH_VALUE_ERROR, "does not fit in 64 bits");

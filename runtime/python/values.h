@@ -9,7 +9,7 @@ namespace opsmith::python {
 // A Python number, or a NumPy scalar.
 bool parse_number(PyObject* object, core::Number& number);
 
-// Anything with __index__, but a bool.
+// Anything with __index__, but a bool or a symbolic size.
 std::optional<int64_t> parse_int(PyObject* object);
 
 // A sequence of ints, or a lone int that is repeated `length` times if that is not 0. Returns the

@@ -96,7 +96,7 @@ def test_the_library_follows_like_then_device_then_dtype(kwargs, dtype):
             ValueError,
             "'device' asks for cuda:0, but .*'out' is on cpu",
         ),
-        ({"like": 1.0}, TypeError, "'like' must be a NumPy, PyTorch or CuPy array"),
+        ({"like": 1.0}, TypeError, "'like' must be a NumPy, PyTorch, CuPy or JAX array"),
         ({"like": torch.ones(1), "out": np.ones(2)}, TypeError, "'out' must be a PyTorch array"),
     ],
 )

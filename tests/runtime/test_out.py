@@ -25,7 +25,7 @@ def read_only(array):
         (as_strided(np.ones(3), (2, 3), (0, 8)), ValueError, "must not have elements that overlap"),
         (as_strided(np.ones(4), (2, 3), (8, 8)), ValueError, "must not have elements that overlap"),
         (torch.ones(2, 3), TypeError, "is a PyTorch array, but must be a NumPy array"),
-        ([0.0] * 6, TypeError, "must be a NumPy, PyTorch or CuPy array, not list"),
+        ([0.0] * 6, TypeError, "must be a NumPy, PyTorch, CuPy or JAX array, not list"),
         ((np.ones((2, 3)),) * 2, TypeError, "must be one array"),
     ],
 )
