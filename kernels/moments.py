@@ -7,6 +7,7 @@ from .floats import EXPONENT_BIAS, FRACTION_BITS, SMALLEST_NORMAL, is_outside
 from .operators import isfinite
 from .primitives import (
     by_dtype,
+    derivative,
     fma,
     from_bits,
     greater,
@@ -39,6 +40,7 @@ def is_unsafe(squares: float, eps: float = 0.0) -> bool:
     return is_outside(fma(squares, 1.0 / row_length(), eps), SAFE_FROM, inf)
 
 
+@derivative(squares=lambda: 0)
 def scale_for(squares: float) -> float:
     """The power of two to multiply a row by, if its squares add up to this."""
     field = to_bits(squares) >> FRACTION_BITS
@@ -94,6 +96,18 @@ def standard_deviation(x: float, correction: float) -> float:
     return sqrt(scaled) / scale
 
 
+def variance_slope(x: float, correction: float) -> float:
+    scale, deviation, _ = scaled_deviations(x)
+    return deviation * (2.0 / greater(0.0, row_length() - correction)) * (1.0 / scale)
+
+
+def standard_deviation_slope(x: float, correction: float) -> float:
+    """It is 0 at the kink of a constant row."""
+    _, deviation, spread = scaled_deviations(x)
+    freedom = greater(0.0, row_length() - correction)
+    return deviation * (0.0 if spread == 0.0 < freedom else 1.0 / (sqrt(spread) * sqrt(freedom)))
+
+
 def inverse_root_mean(squares: float, scale: float, eps: float) -> float:
     # Scaled down, eps may underflow. It must still keep a constant row from giving 0 / 0.
     scaled_eps = greater(SMALLEST_NORMAL, eps * scale * scale) if eps > 0 else eps * scale * scale
@@ -106,9 +120,23 @@ def standardized(x: float, eps: float) -> float:
     return deviation * inverse_root_mean(spread, scale, eps)
 
 
+def standardized_gradient(x: float, grad: float, eps: float) -> float:
+    scale, _, spread = scaled_deviations(x, eps)
+    y = standardized(x, eps)
+    return (
+        fma(-y, mean(grad * y), grad - mean(grad)) * inverse_root_mean(spread, scale, eps) * scale
+    )
+
+
 def over_root_mean_square(x: float, eps: float) -> float:
     scale, squares = scaled_squares(x, eps)
     inverse = inverse_root_mean(squares, scale, eps)
     # The two factors' product might be out of range, and so might a small x times a small scale.
     first, second = (inverse, scale) if scale < 1.0 else (scale, inverse)
     return x * first * second
+
+
+def over_root_mean_square_gradient(x: float, grad: float, eps: float) -> float:
+    scale, squares = scaled_squares(x, eps)
+    y = over_root_mean_square(x, eps)
+    return fma(-y, mean(grad * y), grad) * inverse_root_mean(squares, scale, eps) * scale

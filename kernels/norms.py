@@ -6,7 +6,7 @@ from .floats import EXPONENT_BIAS, FRACTION_BITS, SMALLEST_NORMAL, WHOLE_FROM, p
 from .logarithm import log_parts
 from .moments import scaled_squares
 from .operators import isinf
-from .primitives import fma, greater, inf, lesser, max, row_length, sqrt, sum, trunc
+from .primitives import derivative, fma, greater, inf, lesser, max, row_length, sqrt, sum, trunc
 
 # Scaling by 2 to this power takes any float out of range, and a third of it is in range.
 SATURATING_EXPONENT = 3.0 * (EXPONENT_BIAS - 20)
@@ -28,6 +28,10 @@ def log_parts_of_any(size: float) -> tuple[float, float]:
     return k + doublings, y
 
 
+@derivative(
+    size=lambda size, order, result: order * result / size if size > 0.0 else 0.0,
+    dominant=lambda dominant, order, result: -order * result / dominant,
+)
 def relative_power(size: float, dominant: float, order: float) -> float:
     """`(size / dominant)^order`, which is at most 1. The quotient itself might be out of range."""
     (k, y), (dominant_k, dominant_y) = log_parts_of_any(size), log_parts_of_any(dominant)
@@ -38,6 +42,10 @@ def relative_power(size: float, dominant: float, order: float) -> float:
     return power if 0.0 < size < inf else 0.0
 
 
+@derivative(
+    factor=lambda factor, result: result / factor,
+    total=lambda total, order, result: result / (order * total),
+)
 def times_root(factor: float, total: float, order: float) -> float:
     """`factor * total^(1 / order)`, for a total of 1 or more. The root might be out of range."""
     k, y = log_parts(total)
@@ -53,7 +61,8 @@ def times_root(factor: float, total: float, order: float) -> float:
 def norm(x: float, order: float) -> float:
     if order == 2:
         scale, squares = scaled_squares(x)
-        return sqrt(squares) / scale
+        # The test gives a row of zeros the gradient 0.
+        return 0.0 if squares == 0.0 else sqrt(squares) / scale
     size = abs(x)
     if order in (0, 1):
         return sum(size if order == 1 else float(x != 0))

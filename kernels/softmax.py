@@ -10,7 +10,7 @@ from .exponential import exp_near_zero, exp_remainder
 from .floats import EXPONENT_BIAS, EXPONENT_ROUNDER, power_from_sum
 from .logarithm import log1p_of_moderate
 from .operators import isinf
-from .primitives import by_dtype, fma, greater, inf, max, polynomial, row_length, sum
+from .primitives import by_dtype, derivative, fma, greater, inf, max, polynomial, row_length, sum
 
 # The largest weight is near 2 to this power, so that a weight whose share is subnormal is not.
 HEADROOM = by_dtype(float32=48.0, float64=96.0)
@@ -22,6 +22,8 @@ COARSE_ROUNDER = by_dtype(float32=2.0**59, float64=2.0**122)
 EXACT_DIFFERENCES_FROM = by_dtype(float32=256.0, float64=2048.0)
 
 
+# Its factor cancels wherever it is used.
+@derivative(x=lambda result: result, top=lambda: 0)
 def weight(x: float, top: float, short: bool) -> float:
     """`exp(x)` times a factor set by `top`, the largest x. It is NaN if that is infinite."""
     offset = top if short or abs(top) > EXACT_DIFFERENCES_FROM else 0.0
@@ -43,6 +45,18 @@ def softmax(x: float, short: bool) -> float:
     coarse = (share + COARSE_ROUNDER) - COARSE_ROUNDER
     high, low = wide_divide((1.0, 0.0), two_sum(sum(coarse), sum(share - coarse)))
     return fma(share, high, share * low)
+
+
+def softmax_gradient(x: float, grad: float, short: bool) -> float:
+    share = weight(x, max(x), short)
+    inverse = 1.0 / sum(share)
+    return share * inverse * (grad - sum(grad * share) * inverse)
+
+
+def spread_by_softmax(x: float, total: float, short: bool) -> float:
+    """`total * softmax(x)`, of a row that may be empty."""
+    share = weight(x, max(x) if row_length() > 0 else 0.0, short)
+    return share * (1.0 / sum(share)) * total
 
 
 def log_of_total(x: float, top: float, short: bool) -> float:

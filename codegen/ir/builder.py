@@ -8,7 +8,19 @@ from contextlib import contextmanager
 
 from ..dtypes import BOOL, DType, Kind
 from . import primitives
-from .nodes import Apply, Block, Const, If, Statement, Value, Var, is_from_scalars, is_undefined
+from .nodes import (
+    Apply,
+    Block,
+    Call,
+    Const,
+    Function,
+    If,
+    Statement,
+    Value,
+    Var,
+    is_from_scalars,
+    is_undefined,
+)
 from .primitives import Gives, Place, Primitive
 
 TRUE, FALSE = Const(BOOL, True), Const(BOOL, False)
@@ -55,6 +67,11 @@ class Builder:
 
     def cast(self, value: Value, dtype: DType) -> Value:
         return self.apply(primitives.CAST, value, type=dtype)
+
+    def call(self, function: Function, *operands: Value) -> tuple[Var, ...]:
+        results = tuple(Var(value.type) for value in function.body.yields)
+        self.append(Call(results, function, operands))
+        return results
 
     def branch(self, condition: Value, then: Block, otherwise: Block) -> tuple[Var, ...]:
         results = tuple(Var(value.type) for value in then.yields)

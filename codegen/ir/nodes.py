@@ -163,6 +163,15 @@ class Function:
     body: Block
 
     @cached_property
+    def is_pure(self) -> bool:
+        return all(
+            s.function.is_pure
+            if isinstance(s, Call)
+            else not isinstance(s, Apply) or s.primitive.place is not Place.IN_ORDER
+            for s in walk(self.body)
+        )
+
+    @cached_property
     def inlined_size(self) -> int:
         return sum(
             statement.function.inlined_size if isinstance(statement, Call) else 1
@@ -185,6 +194,13 @@ def uses(block: Block) -> Iterator[Value]:
         yield from statement.operands
         for nested in statement.blocks:
             yield from nested.yields
+
+
+def defined_in(block: Block) -> Iterator[Var]:
+    """Every value that the block makes, nested ones included."""
+    for statement in walk(block):
+        yield from statement.results
+        yield from statement.carried if isinstance(statement, Loop) else ()
 
 
 def applications(block: Block, *wanted: Primitive) -> Iterator[Apply]:

@@ -12,7 +12,8 @@ from ..ir import primitives
 from ..ir.builder import constant
 from ..ir.nodes import Check, Update, Value
 from ..ir.op import Operand, Role
-from ..ir.rules import Argument, Literal, ResultTensor, Rule, RuleType, view_steps
+from ..ir.rules import Argument, ResultTensor, Rule, RuleType, view_steps
+from ..passes.patterns import may_share_places
 from ..schema.model import DTypeSource, Entry
 from ..schema.parameters import MAX_DIMS, MAX_OPERANDS
 from .arithmetic import Arithmetic
@@ -32,16 +33,6 @@ def operand_number(operands: list[Operand], operand: Operand) -> int:
             raise Misuse(f"a body can use at most {MAX_OPERANDS} tensors and coordinates")
         operands.append(operand)
     return operands.index(operand)
-
-
-def may_share_places(operand: Operand) -> bool:
-    """Whether two positions can reach the same element of it."""
-    steps = view_steps(operand.view)[0] if operand.view else []
-    return not operand.anchored or any(
-        step.name in ("along", "laid_along")
-        or (step.name == "anchor" and step.operands[2] != Literal(RuleType.INT, 0))
-        for step in steps
-    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import abc
 import itertools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from ..diagnostics import SchemaError, Text
+from ..diagnostics import Diagnostic, SchemaError, Text, gathered
 from ..dtypes import OPAQUE, DType, Kind
 from ..ir.builder import Builder
 from ..ir.nodes import Function
@@ -21,6 +21,8 @@ from .operands import input_groups, output_groups
 from .scalars import argument_value, optional_value
 from .syntax import Misuse, Snippet
 from .values import Unusable
+
+Maker = Callable[[Mapping[DTypeSource, DType], Arithmetic], Function]
 
 
 def variable_choices(entry: Entry) -> list[tuple[DType, ...]]:
@@ -51,7 +53,7 @@ class Bodies(abc.ABC):
             return self.assemble(
                 [movers[dtype.size] for (dtype,) in self.choices], [Flag.MOVES_BITS]
             )
-        return self.assemble([self.kernel(choice, self.body) for choice in self.choices], [])
+        return self.assemble(gathered(self.kernel, self.choices), [])
 
     @abc.abstractmethod
     def assemble(self, variants: list[Kernel], flags: list[Flag]) -> Op: ...
@@ -62,7 +64,11 @@ class Bodies(abc.ABC):
     @abc.abstractmethod
     def function(
         self, snippet: Snippet, dtypes: Mapping[DTypeSource, DType], arithmetic: Arithmetic
-    ) -> Function: ...
+    ) -> Function:
+        """The body as it is written, which is what gets differentiated."""
+
+    @abc.abstractmethod
+    def completed(self, function: Function) -> Function: ...
 
     def _movers(self) -> dict[int, Kernel] | None:
         """Kernels by element size, if the body types without looking into the op's dtype."""
@@ -70,26 +76,35 @@ class Bodies(abc.ABC):
             return None
         sizes = sorted({dtype.size for (dtype,) in self.choices})
         try:
-            return {size: self.kernel((OPAQUE[size],), self.body) for size in sizes}
+            return {size: self.kernel((OPAQUE[size],)) for size in sizes}
         except SchemaError:
             return None
 
-    def kernel(self, choice: tuple[DType, ...], snippet: Snippet) -> Kernel:
+    def kernel(self, choice: tuple[DType, ...]) -> Kernel:
+        def make(dtypes: Mapping[DTypeSource, DType], arithmetic: Arithmetic) -> Function:
+            return self.completed(self.function(self.body, dtypes, arithmetic))
+
+        return Kernel(choice, self.typed(choice, self.body, make))
+
+    def typed(self, choice: tuple[DType, ...], snippet: Snippet, make: Maker) -> Function:
+        """What `make` gives. Its mistakes are the snippet's."""
         opaque = choice[0].kind is Kind.OPAQUE
         arithmetic = Arithmetic(Builder(), None if opaque else choice[0].float_type)
         try:
-            return Kernel(choice, self.function(snippet, resolved_dtypes(choice), arithmetic))
+            return make(resolved_dtypes(choice), arithmetic)
         except Misuse as misuse:
             error = snippet.text.locate(length=1).error(str(misuse))
         except RecursionError:
             error = snippet.text.locate(length=1).error("this body is nested too deeply")
         except SchemaError as located:
             error = located
-        (diagnostic,) = error.diagnostics
-        if choice != self.choices[0] or any(d.name in diagnostic.message for d in choice):
-            message = f"{diagnostic.message} (where T is {choice[0]})"
-            diagnostic = replace(diagnostic, message=message)
-        raise SchemaError(diagnostic)
+
+        def naming_dtype(diagnostic: Diagnostic) -> Diagnostic:
+            if choice != self.choices[0] or any(d.name in diagnostic.message for d in choice):
+                return replace(diagnostic, message=f"{diagnostic.message} (where T is {choice[0]})")
+            return diagnostic
+
+        raise SchemaError(*map(naming_dtype, error.diagnostics))
 
     def names(
         self, dtypes: Mapping[DTypeSource, DType], builder: Builder, tensors: Mapping[str, object]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 from ..diagnostics import Text, counted
 from ..dtypes import BOOL, INT64, DType
@@ -19,7 +20,7 @@ from ..schema.model import DTypeSource, Entry, Open, OpKind
 from .accesses import POSITION
 from .arithmetic import Arithmetic
 from .bodies import Bodies, check_operand_count
-from .functions import Compiler, finish, run_function
+from .functions import Compiler, Globals, finish, run_function
 from .operands import as_seen, flattened
 from .rows import row_items
 from .syntax import Misuse, Snippet, assigned_names
@@ -48,7 +49,8 @@ class ElementBodies(Bodies):
     def assemble(self, variants: list[Kernel], flags: list[Flag]) -> Op:
         if self.entry.error_scale:
             known = list(self.operands)
-            self.kernel(self.choices[-1], Snippet.parse(self.entry.error_scale))
+            scale = Snippet.parse(self.entry.error_scale)
+            self.typed(self.choices[-1], scale, partial(self.function, scale))
             self.operands = known
         if Flag.MOVES_BITS in flags and self._copies(variants[0].function):
             variants, flags = [], [*flags, Flag.COPIES]
@@ -83,9 +85,10 @@ class ElementBodies(Bodies):
                     operand, per_row=reduced, follows_keepdim=reduced
                 )
 
-    def function(
-        self, snippet: Snippet, dtypes: Mapping[DTypeSource, DType], arithmetic: Arithmetic
-    ) -> Function:
+    def scope(
+        self, dtypes: Mapping[DTypeSource, DType], arithmetic: Arithmetic
+    ) -> tuple[list[Var], dict[str, object], Globals]:
+        """A body's parameters, and the names that it sees."""
         elements = {
             name: [Var(dtypes[operand.dtype].compute, name) for operand in group]
             for name, group in self.inputs.items()
@@ -98,6 +101,12 @@ class ElementBodies(Bodies):
             parameters.append(Var(INT64, POSITION))
             names.setdefault(POSITION, parameters[-1])
             surroundings = replace(surroundings, row_items=items)
+        return parameters, names, surroundings
+
+    def function(
+        self, snippet: Snippet, dtypes: Mapping[DTypeSource, DType], arithmetic: Arithmetic
+    ) -> Function:
+        parameters, names, surroundings = self.scope(dtypes, arithmetic)
 
         def returning(value: object, variables: Mapping[str, object]) -> object:
             if snippet is not self.body:
@@ -109,18 +118,18 @@ class ElementBodies(Bodies):
         if result is UNDEFINED:
             result = tuple(Const(dtypes[operand.dtype].compute, None) for operand in self.written)
         function = simplify(finish(arithmetic, parameters, result))
+        # A loop on totals stays the same for the whole row, whatever one element's check says.
+        return end_loops_at_failure(function, only=self._along(function) if self.rowwise else None)
+
+    def completed(self, function: Function) -> Function:
         if self.rowwise:
-            # A loop on totals stays the same for the whole row, whatever one element's check says.
-            function = end_loops_at_failure(function, only=self._along(function))
             function = lift_reductions(function, row_elements(function, self.read))
-        else:
-            function = end_loops_at_failure(function)
-        return self._sparing_mutated(function, elements) if snippet is self.body else function
+        return self._sparing_mutated(function)
 
     def _along(self, function: Function) -> set[Value]:
         return values_along_row(function, row_elements(function, self.read))
 
-    def _sparing_mutated(self, function: Function, before: Mapping[str, list[Var]]) -> Function:
+    def _sparing_mutated(self, function: Function) -> Function:
         """Where a check fails, a mutated argument keeps the value that it had."""
         if not self.mutated or not any(applications(function.body, primitives.REPORT)):
             return function
@@ -131,7 +140,11 @@ class ElementBodies(Bodies):
             anywhere = Reduction(Reducer.ANY, self.body.text.locate())
             some = build.apply(primitives.REDUCE, failed, TRUE, type=BOOL, detail=anywhere)
             failed_in_row = build.apply(primitives.OR, failed_in_row, some)
-        olds = {result.name: iter(before[result.name]) for result in self.mutated}
+        before = list(zip(self.read, function.parameters, strict=False))
+        olds = {
+            result.name: iter([old for o, old in before if o.name == result.name])
+            for result in self.mutated
+        }
         function.body.yields = tuple(
             build.apply(
                 primitives.SELECT, failed_in_row if o.per_row else failed, next(olds[o.name]), new
@@ -154,7 +167,7 @@ class ElementBodies(Bodies):
         if returned is None and count:
             raise Misuse("this does not return a value on every path")
         values = (
-            [*_unpacked(returned, count, counted(count, "result"))] if count != 1 else [returned]
+            [*unpacked(returned, count, counted(count, "result"))] if count != 1 else [returned]
         )
         values += [variables[result.name] for result in self.entry.results[count:]]
         stored = []
@@ -162,12 +175,12 @@ class ElementBodies(Bodies):
             if isinstance(value, Unusable):
                 raise Misuse(value.reason)
             wanted = f"{len(group)} parts of '{name}'" if len(group) > 1 else "1 result"
-            parts = _unpacked(value, len(group), wanted)
+            parts = unpacked(value, len(group), wanted)
             stored += [arithmetic.for_storing(part, dtypes[group[0].dtype]) for part in parts]
         return stored
 
 
-def _unpacked(value: object, count: int, wanted: str) -> tuple[object, ...]:
+def unpacked(value: object, count: int, wanted: str) -> tuple[object, ...]:
     values = value if isinstance(value, tuple) else () if value is None else (value,)
     if len(values) != count:
         raise Misuse(f"expected {wanted}, but found {describe(value)}")

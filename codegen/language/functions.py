@@ -39,6 +39,8 @@ class Compiler:
         self.modules = Modules()
         self._constants: dict[tuple[Constant, DType | None], object] = {}
         self._typed: dict[tuple[Helper, DType, Form, bool], tuple[Function, Form]] = {}
+        # Typing goes on past a mistake, and would meet it again at each call.
+        self._failed: dict[tuple[Helper, DType, Form, bool], SchemaError] = {}
         self._in_progress: set[Helper | Constant] = set()
 
     def value_of(self, definition: Definition, arithmetic: Arithmetic) -> object:
@@ -72,8 +74,14 @@ class Compiler:
                 arguments[parameter.arg] = caller.cast(number(arguments[parameter.arg]), float_type)
         values = tuple(arguments.values())
         key = (helper, float_type, form_of(values), in_rows)
+        if key in self._failed:
+            raise SchemaError(*self._failed[key].diagnostics)
         if key not in self._typed:
-            self._typed[key] = self._guarded(helper, lambda: self._type(*key, list(arguments)))
+            try:
+                self._typed[key] = self._guarded(helper, lambda: self._type(*key, list(arguments)))
+            except SchemaError as error:
+                self._failed[key] = error
+                raise
         function, result_form = self._typed[key]
         results = fresh_slots(result_form)
         caller.builder.append(Call(results, function, tuple(leaves(values))))
@@ -223,11 +231,11 @@ class Globals:
         try:
             return self.compiler.call(helper, arithmetic, values, self.row_items is not None)
         except SchemaError as error:
-            (inner,), called_at = error.diagnostics, site[0].locate(site[1])
+            called_at, note = site[0].locate(site[1]), f"'{name}' is called here"
             if helper.module.is_built_in and not any(file.is_built_in for file in self.files):
                 # The mistake is in what the author passed, not in the built-in function.
-                raise called_at.error(f"{name}: {inner.message}") from None
-            raise SchemaError(inner.with_note(called_at, f"'{name}' is called here")) from None
+                raise called_at.error(f"{name}: {error.diagnostics[0].message}") from None
+            raise SchemaError(*(d.with_note(called_at, note) for d in error.diagnostics)) from None
 
 
 def _signature(helper: Helper) -> inspect.Signature:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from opsmith.snapshot import is_folder, real_path
 
-from ..diagnostics import Location, Source, Text, suggestion, unknown
+from ..diagnostics import Location, Source, Text, gathered, suggestion, unknown
 from .syntax import Snippet, is_docstring
 
 KERNELS = Path(__file__).resolve().parents[1].parent / "kernels"
@@ -114,8 +114,7 @@ class Modules:
     def _parsed(self, source: Source) -> Module:
         if (key := real_path(source.path)) not in self._read:
             module = Module(Snippet.parse(source.whole()), key)
-            for statement in module.snippet.statements:
-                _define(module, statement)
+            gathered(lambda statement: _define(module, statement), module.snippet.statements)
             self._read[key] = module
         return self._read[key]
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ..dtypes import BOOL
 from ..ir import primitives
 from ..ir.builder import TRUE, Builder
-from ..ir.nodes import Apply, Block, Const, Function, If, Loop, Value, Var, uses, walk
+from ..ir.nodes import Apply, Block, Const, Function, If, Loop, Value, Var, defined_in, uses, walk
 from ..ir.primitives import Place
 from .dead_code import without_dead_code
 from .rewriter import Rewriter
@@ -94,9 +94,7 @@ class _Hoister(Rewriter):
         return results
 
     def _is_self_contained(self, loop: Loop) -> bool:
-        statements = list(walk(Block([loop])))
-        places = {s.primitive.place for s in statements if isinstance(s, Apply)}
-        own: set[Value] = {result for statement in statements for result in statement.results}
-        own.update(value for s in statements if isinstance(s, Loop) for value in s.carried)
+        places = {s.primitive.place for s in walk(loop.body) if isinstance(s, Apply)}
+        own = set(defined_in(Block([loop])))
         outside = (self.value(value) for value in uses(loop.body) if value not in own)
         return places.issubset(self.places) and self._known(*outside)

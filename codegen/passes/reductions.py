@@ -140,6 +140,7 @@ class _Lifter(Rewriter):
 
     def _reduce(self, old: Apply, guard: Value) -> Sequence[Value]:
         build = self.builder
+        guard = build.apply(primitives.AND, guard, self.value(old.operands[1]))
         if reduction_of(old).reducer in _NEED_AN_ELEMENT:
             zero, length = constant(INT64, 0), build.apply(primitives.ROW_LENGTH, type=INT64)
             with build.inside() as failure:

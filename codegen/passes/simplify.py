@@ -11,7 +11,20 @@ from collections.abc import Hashable, Sequence
 from ..dtypes import BOOL, DType, Kind
 from ..ir import primitives
 from ..ir.builder import FALSE, TRUE
-from ..ir.nodes import Apply, Block, Const, Function, If, Loop, Value, Var, is_cheap, is_undefined
+from ..ir.nodes import (
+    Apply,
+    Block,
+    Call,
+    Const,
+    Function,
+    If,
+    Loop,
+    Statement,
+    Value,
+    Var,
+    is_cheap,
+    is_undefined,
+)
 from ..ir.primitives import Place, Primitive
 from .dead_code import without_dead_code
 from .rewriter import Rewriter
@@ -30,13 +43,24 @@ class _Simplifier(Rewriter):
     def __init__(self) -> None:
         super().__init__()
         self.computed: ChainMap[Hashable, Value] = ChainMap()
+        self.called: ChainMap[Hashable, Sequence[Value]] = ChainMap()
         self.definitions: dict[Value, Apply] = {}
 
     def nested(self, block: Block) -> Block:
-        self.computed = self.computed.new_child()
+        outer = self.computed, self.called
+        self.computed, self.called = self.computed.new_child(), self.called.new_child()
         new = super().nested(block)
-        self.computed = self.computed.parents
+        self.computed, self.called = outer
         return new
+
+    def statement(self, statement: Statement) -> Sequence[Value]:
+        # Once inlined, the branches and loops of two calls would not be known to be the same.
+        if not isinstance(statement, Call) or not statement.function.is_pure:
+            return super().statement(statement)
+        key = (statement.function, self.values(statement.operands))
+        if key not in self.called:
+            self.called[key] = super().statement(statement)
+        return self.called[key]
 
     def apply(self, old: Apply, operands: tuple[Value, ...]) -> Sequence[Value]:
         if old.primitive.place is Place.IN_ORDER:

@@ -25,8 +25,8 @@ from ..ir.nodes import (
     Value,
     Var,
     applications,
+    defined_in,
     uses,
-    walk,
 )
 from ..ir.primitives import Place
 from .dead_code import dependencies, without_dead_code
@@ -149,10 +149,7 @@ class _Cutter:
         else:
             whole = simplify(self._slice(given, yields, stage.effects, assumed))
 
-        defined = {
-            *whole.parameters,
-            *(r for s in walk(whole.body) for r in (*s.results, *_carried(s))),
-        }
+        defined = {*whole.parameters, *defined_in(whole.body)}
         uniforms = {v for v in uses(whole.body) if isinstance(v, Var) and v not in defined}
         row_inputs = whole.parameters[: len(known)]
         split = hoist(whole, row_inputs, uniforms, (Place.ANYWHERE, Place.ROW))
@@ -188,10 +185,6 @@ class _Cutter:
         slicer = _Slicer(dict(zip(given, parameters, strict=True)), effects, assumed)
         body = slicer.nested(Block(self.function.body.statements, yields))
         return without_dead_code(Function(parameters, body))
-
-
-def _carried(statement: Statement) -> tuple[Var, ...]:
-    return statement.carried if isinstance(statement, Loop) else ()
 
 
 class _Slicer(Rewriter):

@@ -1,0 +1,138 @@
+"""The derivative of each primitive.
+
+A rule scales a term by the partial derivative for one operand, and so serves both modes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..dtypes import BOOL
+from ..ir import primitives
+from ..ir.builder import constant
+from ..ir.nodes import Apply, Mark, Reducer, Reduction, Value
+from ..ir.primitives import DIVIDE, EQUAL, MULTIPLY, NEGATE, SELECT, Primitive
+from .terms import Term, Terms
+
+
+@dataclass(frozen=True)
+class Site:
+    """A statement, with its values in the function being built."""
+
+    terms: Terms
+    statement: Apply
+    operands: tuple[Value, ...]
+    result: Value
+
+    def number(self, value: float) -> Value:
+        return constant(self.result.type, value)
+
+    def through(self, operand: int, term: Term) -> Term | None:
+        """The term has the result's type. For a reduction it is one element's, before any sum."""
+        return _RULES[self.statement.primitive](self, operand, term)
+
+
+def _unchanged(site: Site, operand: int, term: Term) -> Term:
+    return term
+
+
+def _negate(site: Site, operand: int, term: Term) -> Term:
+    return site.terms.map(NEGATE, term)
+
+
+def _subtract(site: Site, operand: int, term: Term) -> Term:
+    return site.terms.map(NEGATE, term) if operand else term
+
+
+def _product(site: Site, operand: int, term: Term) -> Term:
+    return site.terms.map(MULTIPLY, term, site.operands[1 - operand]) if operand < 2 else term
+
+
+def _divide(site: Site, operand: int, term: Term) -> Term:
+    terms, share = site.terms, site.terms.map(DIVIDE, term, site.operands[1])
+    return terms.map(NEGATE, terms.map(MULTIPLY, share, site.result)) if operand else share
+
+
+def _abs(site: Site, operand: int, term: Term) -> Term:
+    apply, (x,), zero = site.terms.apply, site.operands, site.number(0)
+    below = apply(SELECT, apply(primitives.LESS, x, zero), site.number(-1), zero)
+    sign = apply(SELECT, apply(primitives.MORE, x, zero), site.number(1), below)
+    return site.terms.map(MULTIPLY, term, sign)
+
+
+def _sqrt(site: Site, operand: int, term: Term) -> Term:
+    return site.terms.map(DIVIDE, term, site.terms.apply(MULTIPLY, site.number(2), site.result))
+
+
+def _chosen_by(comparison: Primitive) -> Callable[[Site, int, Term], Term | None]:
+    def rule(site: Site, operand: int, term: Term) -> Term | None:
+        first = site.terms.apply(comparison, *site.operands)
+        return site.terms.restricted(term, first, operand == 0)
+
+    return rule
+
+
+def _select(site: Site, operand: int, term: Term) -> Term | None:
+    return site.terms.restricted(term, site.operands[0], operand == 1)
+
+
+def _marked(site: Site, operand: int, term: Term) -> Term | None:
+    mark = site.statement.detail
+    assert isinstance(mark, Mark)
+    partial = mark.partials[operand]
+    if not callable(partial):
+        return None
+    (slope,) = site.terms.call(partial(), site.result, *site.operands[1:])
+    return site.terms.map(MULTIPLY, term, slope)
+
+
+def _reduce(site: Site, operand: int, term: Term) -> Term | None:
+    reduction, (x, wanted) = site.statement.detail, site.operands
+    assert isinstance(reduction, Reduction)
+    terms, apply, zero, one = site.terms, site.terms.apply, site.number(0), site.number(1)
+
+    def across(reducer: Reducer, holds: Value, value: Value, otherwise: Value) -> Value:
+        detail = Reduction(reducer, reduction.written_at)
+        element = apply(SELECT, holds, value, otherwise)
+        return apply(primitives.REDUCE, element, wanted, type=x.type, detail=detail)
+
+    if reduction.reducer is Reducer.SUM:
+        return term
+    if reduction.reducer is not Reducer.PRODUCT:
+        # Equal extremes share evenly, as in PyTorch's amax.
+        is_nan = apply(primitives.NOT_EQUAL, x, x)
+        wins = apply(primitives.OR, apply(EQUAL, x, site.result), is_nan, type=BOOL)
+        return terms.restricted(terms.map(DIVIDE, term, across(Reducer.SUM, wins, one, zero)), wins)
+
+    # The product of the others. Zeros are kept apart, but still carry a second derivative.
+    is_zero = apply(EQUAL, x, zero)
+
+    def among_other_zeros(value: Value) -> Value:
+        own = apply(SELECT, is_zero, value, zero)
+        return apply(primitives.SUBTRACT, across(Reducer.SUM, is_zero, value, zero), own)
+
+    count = among_other_zeros(one)
+    zeros = apply(SELECT, apply(EQUAL, count, one), among_other_zeros(x), zero)
+    zeros = apply(SELECT, apply(EQUAL, count, zero), one, zeros)
+    rest = apply(DIVIDE, across(Reducer.PRODUCT, is_zero, one, x), apply(SELECT, is_zero, one, x))
+    return terms.map(MULTIPLY, term, apply(MULTIPLY, rest, zeros))
+
+
+_RULES: dict[Primitive, Callable[[Site, int, Term], Term | None]] = {
+    primitives.ADD: _unchanged,
+    primitives.CAST: _unchanged,
+    primitives.ROUND_TO_NARROW: _unchanged,
+    primitives.NEGATE: _negate,
+    primitives.SUBTRACT: _subtract,
+    primitives.MULTIPLY: _product,
+    primitives.FMA: _product,
+    primitives.DIVIDE: _divide,
+    primitives.ABS: _abs,
+    primitives.SQRT: _sqrt,
+    primitives.LESSER: _chosen_by(primitives.LESS),
+    primitives.GREATER: _chosen_by(primitives.MORE),
+    primitives.SELECT: _select,
+    primitives.MARKED: _marked,
+    primitives.REDUCE: _reduce,
+}

@@ -1,0 +1,107 @@
+"""Sums a term across its row.
+
+Factors that are the same all along the row go outside the sum. It then needs no earlier total, and
+can share that total's sweep, or is a sum that the body has already.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ..diagnostics import Location
+from ..dtypes import BOOL
+from ..ir import primitives
+from ..ir.builder import TRUE, constant
+from ..ir.nodes import Apply, Block, Function, Reducer, Reduction, Value, Var
+from ..ir.primitives import ADD, DIVIDE, MULTIPLY, NEGATE, SELECT, Primitive
+from ..passes.reductions import values_along_row
+from .terms import Term, Terms
+
+_MOST_PIECES = 4
+
+
+@dataclass(frozen=True)
+class _Piece:
+    # None stands for 1.
+    element: Value | None
+    # What to do to the sum: each primitive, with its other operand if it has one.
+    steps: tuple[tuple[Primitive, Value | None], ...] = ()
+
+    def then(self, primitive: Primitive, operand: Value | None = None) -> _Piece:
+        return replace(self, steps=(*self.steps, (primitive, operand)))
+
+
+@dataclass(frozen=True)
+class Rows:
+    """`elements` are the parameters of the function being built that change along a row."""
+
+    terms: Terms
+    elements: Sequence[Var]
+    written_at: Location
+
+    def sum(self, term: Term) -> Term:
+        terms, statements = self.terms, self.terms.in_scope()
+        along = values_along_row(Function((), Block(statements)), self.elements)
+        guard = [condition for condition in term.guard if condition[0] not in along]
+        varying = [condition for condition in term.guard if condition[0] in along]
+        if varying:
+            guard.append((self._across(Reducer.ANY, terms.holds(varying)), True))
+        definitions = {s.results[0]: s for s in statements if isinstance(s, Apply) and s.results}
+        total = None
+        for piece in _Factoring(terms, along, definitions).pieces(term.value):
+            element = terms.where(varying, piece.element or constant(term.value.type, 1))
+            value = self._across(Reducer.SUM, element)
+            for primitive, operand in piece.steps:
+                if operand and primitive is SELECT:
+                    value = terms.where([(operand, True)], value)
+                else:
+                    value = terms.apply(primitive, value, *filter(None, [operand]))
+            total = terms.apply(ADD, total, value) if total else value
+        assert total
+        return Term(total, tuple(guard))
+
+    def _across(self, reducer: Reducer, element: Value) -> Value:
+        detail, dtype = Reduction(reducer, self.written_at), element.type
+        assert (dtype is BOOL) == (reducer is Reducer.ANY)
+        return self.terms.apply(primitives.REDUCE, element, TRUE, type=dtype, detail=detail)
+
+
+@dataclass
+class _Factoring:
+    terms: Terms
+    along: set[Value]
+    definitions: dict[Var, Apply]
+
+    def __post_init__(self) -> None:
+        self.known: dict[Value, list[_Piece]] = {}
+
+    def pieces(self, value: Value) -> list[_Piece]:
+        if value not in self.known:
+            found = (
+                self._split(value) if value in self.along else [_Piece(None).then(MULTIPLY, value)]
+            )
+            worthwhile = len(found) <= _MOST_PIECES and any(piece.steps for piece in found)
+            self.known[value] = found if worthwhile else [_Piece(value)]
+        return self.known[value]
+
+    def _split(self, value: Value) -> list[_Piece]:
+        made = self.definitions.get(value) if isinstance(value, Var) else None
+        if made is None:
+            return []
+        primitive, (first, *others) = made.primitive, made.operands
+        if primitive is NEGATE:
+            return [piece.then(NEGATE) for piece in self.pieces(first)]
+        if value in self.terms.regroupable and primitive is ADD:
+            return [*self.pieces(first), *self.pieces(others[0])]
+        if value in self.terms.regroupable and first not in self.along:
+            return [piece.then(SELECT, first) for piece in self.pieces(others[0])]
+        if primitive is DIVIDE and others[0] not in self.along:
+            return [piece.then(DIVIDE, others[0]) for piece in self.pieces(first)]
+        if primitive is MULTIPLY:
+            return [self._times(a, b) for a in self.pieces(first) for b in self.pieces(others[0])]
+        return []
+
+    def _times(self, a: _Piece, b: _Piece) -> _Piece:
+        both = a.element and b.element and self.terms.apply(MULTIPLY, a.element, b.element)
+        return _Piece(both or a.element or b.element, (*a.steps, *b.steps))

@@ -1,0 +1,135 @@
+"""Tangents and cotangents, and their arithmetic.
+
+Each carries the conditions under which it counts. Where they fail it is dropped, and not multiplied
+by zero, so that a NaN from a branch not taken never reaches a gradient.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from ..dtypes import BOOL, DType
+from ..ir import primitives
+from ..ir.builder import FALSE, TRUE, Builder, constant
+from ..ir.nodes import Block, Const, Statement, Value, defined_in
+from ..ir.primitives import Primitive
+
+# A bool, and what it must be.
+Condition = tuple[Value, bool]
+
+
+@dataclass(frozen=True)
+class Term:
+    """None stands for a term that is zero everywhere."""
+
+    value: Value
+    guard: tuple[Condition, ...] = ()
+    # The value is already zero where the guard fails.
+    is_masked: bool = False
+
+
+class Terms(Builder):
+    def __init__(self) -> None:
+        super().__init__()
+        self._outer: list[Block] = []
+        # Sums of terms and masked terms. Unlike the body's own arithmetic, they may be regrouped.
+        self.regroupable: set[Value] = set()
+
+    @contextmanager
+    def inside(self, block: Block | None = None) -> Iterator[Block]:
+        self._outer.append(self.block)
+        with super().inside(block) as inner:
+            yield inner
+        self._outer.pop()
+
+    def in_scope(self) -> list[Statement]:
+        return [s for block in (*self._outer, self.block) for s in block.statements]
+
+    def holds(self, guard: Iterable[Condition]) -> Value:
+        sides = [value if wanted else self.apply(primitives.NOT, value) for value, wanted in guard]
+        return functools.reduce(functools.partial(self.apply, primitives.AND), sides, TRUE)
+
+    def where(self, guard: Iterable[Condition], value: Value) -> Value:
+        masked = self.apply(primitives.SELECT, self.holds(guard), value, constant(value.type, 0))
+        if masked != value:
+            self.regroupable.add(masked)
+        return masked
+
+    def total(self, term: Term | None, dtype: DType) -> Value:
+        if term is None:
+            return constant(dtype, 0)
+        return term.value if term.is_masked else self.where(term.guard, term.value)
+
+    def restricted(self, term: Term, condition: Value, wanted: bool = True) -> Term | None:
+        if isinstance(condition, Const):
+            return term if bool(condition.value) == wanted else None
+        if (condition, not wanted) in term.guard:
+            return None
+        return Term(term.value, tuple(dict.fromkeys([*term.guard, (condition, wanted)])))
+
+    def map(self, primitive: Primitive, term: Term, *operands: Value) -> Term:
+        return Term(self.apply(primitive, term.value, *operands), term.guard)
+
+    def converted(self, term: Term, dtype: DType) -> Term:
+        return Term(self.cast(term.value, dtype), term.guard, term.is_masked)
+
+    def add(self, first: Term | None, second: Term | None) -> Term | None:
+        if first is None or second is None:
+            return first or second
+        shared = tuple(condition for condition in first.guard if condition in second.guard)
+        own = [[c for c in term.guard if c not in shared] for term in (first, second)]
+        match own:
+            case [[(one, wanted)], [(other, _)]] if one == other:
+                values = (first.value, second.value)[:: 1 if wanted else -1]
+                return Term(self.apply(primitives.SELECT, one, *values), shared)
+        pairs = zip((first, second), own, strict=True)
+        parts = [t.value if t.is_masked else self.where(guard, t.value) for t, guard in pairs]
+        self.regroupable.add(value := self.apply(primitives.ADD, *parts))
+        either = [(self.apply(primitives.OR, *map(self.holds, own)), True)] if all(own) else []
+        return Term(value, (*shared, *either), is_masked=not shared)
+
+    def as_slots(self, term: Term | None, dtype: DType) -> tuple[Value, Value]:
+        """What carries a term round a loop."""
+        return self.total(term, dtype), self.holds(term.guard) if term else FALSE
+
+    def joined(
+        self, condition: Value, blocks: Sequence[Block], pairs: Sequence[Sequence[Term | None]]
+    ) -> tuple[Sequence[Value], list[Term | None]]:
+        """Ends a branch. Gives the values that its blocks yielded, and a term for each pair."""
+        inner = {value for block in blocks for value in defined_in(block)}
+        count, guards = len(blocks[0].yields), []
+        for pair in pairs:
+            present = [term for term in pair if term]
+            outer = [c for t in present[:1] for c in t.guard if c[0] not in inner]
+            outer = [c for c in outer if c in present[-1].guard]
+            is_flagged = any(c not in outer for term in present for c in term.guard)
+            if len(present) == 1:
+                outer.append((condition, pair[0] is not None))
+            guards.append((outer, is_flagged) if present else None)
+            for block, term in zip(blocks, pair, strict=True):
+                with self.inside(block):
+                    if present:
+                        block.yields += self._leaving(term, present[0].value.type, outer)
+        results = self.branch(condition, *blocks)
+        slots, terms = iter(results[count:]), []
+        for guard in guards:
+            if guard is None:
+                terms.append(None)
+                continue
+            value, flag = next(slots), next(slots)
+            terms.append(Term(value, (*guard[0], *[(flag, True)] * guard[1])))
+        return results[:count], list(terms)
+
+    def _leaving(
+        self, term: Term | None, dtype: DType, outer: Sequence[Condition]
+    ) -> tuple[Value, Value]:
+        if term is None:
+            return constant(dtype, 0), constant(BOOL, False)
+        return term.value, self.holds(c for c in term.guard if c not in outer)
+
+
+def from_slots(value: Value, flag: Value) -> Term:
+    return Term(value, ((flag, True),), is_masked=True)
