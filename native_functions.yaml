@@ -41,6 +41,11 @@
   out_dtype: dtype
   pointwise: self
 
+- func: clone(Tensor self) -> Tensor
+  doc: A copy that keeps the order of the dims in memory.
+  dtypes: [all, float8]
+  pointwise: self
+
 # ---- Arithmetic ----
 
 - func: add(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor
@@ -66,11 +71,229 @@
   dtypes: floating
   pointwise: self / other
 
+- func: div.Tensor_mode(Tensor self, Tensor other, *, str? rounding_mode) -> Tensor
+  doc: "`trunc_divide` for the mode `'trunc'`, `floor_divide` for `'floor'`, and the quotient for None."
+  require: rounding_mode is None or rounding_mode in ("trunc", "floor")
+  compose: |
+    if rounding_mode is None:
+        return div(self, other)
+    if rounding_mode == "floor":
+        return floor_divide(self, other)
+    return trunc_divide(self, other)
+
+- func: reciprocal(Tensor self) -> Tensor
+  doc: "`1 / self`, exactly rounded."
+  dtypes: floating
+  pointwise: 1 / self
+
+- func: neg(Tensor self) -> Tensor
+  doc: "`-self`. Integers wrap."
+  dtypes: numeric
+  pointwise: -self
+
+- func: abs(Tensor self) -> Tensor
+  doc: The size. The least value of a signed integer wraps to itself.
+  dtypes: numeric
+  pointwise: abs(self)
+
+- func: sign(Tensor self) -> Tensor
+  doc: 1 above zero, -1 below it, and 0 at either zero and at NaN.
+  dtypes: all
+  pointwise: self if T == bool else sign(self)
+
+- func: copysign(Tensor self, Tensor other) -> Tensor
+  doc: The size of `self` with the sign bit of `other`.
+  dtypes: floating
+  pointwise: copysign(self, other)
+
+- func: nextafter(Tensor self, Tensor other) -> Tensor
+  doc: The next value of the dtype after `self`, towards `other`.
+  dtypes: floating
+  pointwise: nextafter(T(self), T(other), T)
+
+- func: lerp(Tensor self, Tensor end, Tensor weight) -> Tensor
+  doc: "`self + weight * (end - self)`, which is exact at both ends."
+  dtypes: floating
+  ulp: 2
+  error_scale: abs(2 * (min(abs(weight), abs(1 - weight)) * (end / 2 - self / 2)))
+  reference: opsmith.references.lerp
+  pointwise: lerp(self, end, weight)
+
+# ---- Rounding and remainders ----
+
+- func: floor(Tensor self) -> Tensor
+  doc: The greatest whole number that is not above `self`.
+  <<: &on_numbers {dtypes: numeric, helpers: kernels/operators.py}
+  pointwise: floor(self) if is_floating(self) else self
+
+- func: ceil(Tensor self) -> Tensor
+  doc: The least whole number that is not below `self`.
+  <<: *on_numbers
+  pointwise: ceil(self) if is_floating(self) else self
+
+- func: trunc(Tensor self) -> Tensor
+  doc: The whole part, rounded towards zero.
+  <<: *on_numbers
+  pointwise: trunc(self) if is_floating(self) else self
+
+- func: round(Tensor self, *, int decimals=0) -> Tensor
+  doc: The nearest multiple of `10 ** -decimals`, with ties to even. Integers take no negative `decimals`.
+  dtypes: numeric
+  require: decimals >= 0 or self.dtype in (float16, bfloat16, float32, float64)
+  helpers: [kernels/operators.py, kernels/rounding.py]
+  pointwise: round_to_decimals(self, decimals) if is_floating(self) else self
+
+- func: floor_divide(Tensor self, Tensor other) -> Tensor
+  doc: The floor of the exact quotient, as Python's `//`.
+  dtypes: numeric
+  pointwise: self // other
+
+- func: trunc_divide(Tensor self, Tensor other) -> Tensor
+  doc: The whole part of the quotient, which for floats is rounded first.
+  dtypes: numeric
+  pointwise: trunc_divide(self, other)
+
+- func: remainder(Tensor self, Tensor other) -> Tensor
+  doc: What `floor_divide` leaves. Unless it is zero, it has the sign of `other`.
+  dtypes: numeric
+  pointwise: remainder(self, other)
+
+- func: fmod(Tensor self, Tensor other) -> Tensor
+  doc: The exact remainder that has the sign of `self`.
+  dtypes: numeric
+  pointwise: fmod(self, other)
+
+- func: gcd(Tensor self, Tensor other) -> Tensor
+  doc: The greatest common divisor.
+  dtypes: integral
+  pointwise: gcd(self, other)
+
+- func: lcm(Tensor self, Tensor other) -> Tensor
+  doc: The least common multiple. It wraps.
+  dtypes: integral
+  pointwise: lcm(self, other)
+
+# ---- Comparisons and choices ----
+# `T(...)` rounds a Python number to a half type, so that an element can equal 0.1.
+
+- func: eq(Tensor self, Tensor other) -> Tensor
+  doc: Whether `self` equals `other`.
+  <<: &predicate {dtypes: all, out_dtype: bool}
+  pointwise: T(self) == T(other)
+
+- func: ne(Tensor self, Tensor other) -> Tensor
+  doc: Whether `self` differs from `other`.
+  <<: *predicate
+  pointwise: T(self) != T(other)
+
+- func: lt(Tensor self, Tensor other) -> Tensor
+  doc: Whether `self` is below `other`.
+  <<: *predicate
+  pointwise: T(self) < T(other)
+
+- func: le(Tensor self, Tensor other) -> Tensor
+  doc: Whether `self` is at most `other`.
+  <<: *predicate
+  pointwise: T(self) <= T(other)
+
+- func: gt(Tensor self, Tensor other) -> Tensor
+  doc: Whether `self` is above `other`.
+  <<: *predicate
+  pointwise: T(self) > T(other)
+
+- func: ge(Tensor self, Tensor other) -> Tensor
+  doc: Whether `self` is at least `other`.
+  <<: *predicate
+  pointwise: T(self) >= T(other)
+
+- func: isnan(Tensor self) -> Tensor
+  doc: Whether `self` is NaN.
+  <<: *predicate
+  helpers: kernels/operators.py
+  pointwise: is_floating(self) and isnan(self)
+
+- func: isinf(Tensor self) -> Tensor
+  doc: Whether `self` is infinite.
+  <<: *predicate
+  helpers: kernels/operators.py
+  pointwise: is_floating(self) and isinf(self)
+
+- func: maximum(Tensor self, Tensor other) -> Tensor
+  doc: The greater of the two. NaN wins, and +0 is above -0.
+  dtypes: all
+  pointwise: self or other if T == bool else maximum(self, other)
+
+- func: minimum(Tensor self, Tensor other) -> Tensor
+  doc: The lesser of the two. NaN wins, and -0 is below +0.
+  dtypes: all
+  pointwise: self and other if T == bool else minimum(self, other)
+
+- func: clamp(Tensor self, Tensor? min=None, Tensor? max=None) -> Tensor
+  doc: "`self` raised to `min`, and then lowered to `max`. NaN wins, and a tie keeps `self`."
+  <<: *on_numbers
+  require: min is not None or max is not None
+  pointwise: |
+    raised = self if min is None else at_least(self, min)
+    return raised if max is None else at_most(raised, max)
+
+- func: nan_to_num(Tensor self, float? nan=None, float? posinf=None, float? neginf=None) -> Tensor
+  doc: Replaces NaN and the two infinities, by default with 0 and the dtype's limits.
+  dtypes: all
+  helpers: [kernels/operators.py, kernels/rounding.py]
+  pointwise: |
+    if not is_floating(self):
+        return self
+    high = largest(T) if posinf is None else posinf
+    low = -largest(T) if neginf is None else neginf
+    return nan_to_num(self, 0 if nan is None else nan, high, low)
+
 - func: where(Tensor condition, Tensor self, Tensor other) -> Tensor
   doc: "`self` where the condition holds, and `other` elsewhere."
   dtypes: [all, float8]
   types: {condition: bool}
   pointwise: self if condition else other
+
+# ---- Logic and bits ----
+
+- func: logical_not(Tensor self) -> Tensor
+  doc: Whether `self` is zero.
+  <<: *predicate
+  pointwise: not self
+
+- func: logical_and(Tensor self, Tensor other) -> Tensor
+  doc: Whether neither is zero.
+  <<: *predicate
+  pointwise: self and other
+
+- func: logical_or(Tensor self, Tensor other) -> Tensor
+  doc: Whether either is not zero.
+  <<: *predicate
+  pointwise: self or other
+
+- func: logical_xor(Tensor self, Tensor other) -> Tensor
+  doc: Whether just one is zero.
+  <<: *predicate
+  pointwise: bool(self) != bool(other)
+
+- func: bitwise_not(Tensor self) -> Tensor
+  doc: Each bit, flipped.
+  dtypes: [bool, integral]
+  pointwise: ~self
+
+- func: bitwise_and(Tensor self, Tensor other) -> Tensor
+  doc: The bits that are set in both.
+  dtypes: [bool, integral]
+  pointwise: self & other
+
+- func: bitwise_or(Tensor self, Tensor other) -> Tensor
+  doc: The bits that are set in either.
+  dtypes: [bool, integral]
+  pointwise: self | other
+
+- func: bitwise_xor(Tensor self, Tensor other) -> Tensor
+  doc: The bits that are set in just one.
+  dtypes: [bool, integral]
+  pointwise: self ^ other
 
 # ---- Elementary functions ----
 
@@ -87,6 +310,23 @@
   reference: opsmith.references.rsqrt
   pointwise: rsqrt(self)
 
+- func: hypot(Tensor self, Tensor other) -> Tensor
+  doc: "`sqrt(self ** 2 + other ** 2)`, with no overflow on the way."
+  dtypes: floating
+  ulp: 2
+  reference: mpmath.hypot
+  pointwise: hypot(self, other)
+
+- func: pow(Tensor self, Tensor exponent) -> Tensor
+  doc: "`self ** exponent`, with the special values of C's `pow`. A negative power of an integer rounds towards zero."
+  dtypes: numeric
+  ulp: 2
+  reference: opsmith.references.power
+  samples:
+    self: anything, uniform(0, 2), log_uniform(1e-3, 1e3)
+    exponent: anything, uniform(-4, 4), uniform(-300, 300), whole(-40, 40)
+  pointwise: pow(self, exponent)
+
 - func: exp(Tensor self) -> Tensor
   doc: The exponential.
   dtypes: floating
@@ -94,6 +334,13 @@
   reference: mpmath.exp
   helpers: kernels/halves.py
   pointwise: exp_for_halves(self) if T in (float16, bfloat16) else exp(self)
+
+- func: exp2(Tensor self) -> Tensor
+  doc: "`2 ** self`."
+  dtypes: floating
+  ulp: 2
+  reference: opsmith.references.exp2
+  pointwise: exp2(self)
 
 - func: expm1(Tensor self) -> Tensor
   doc: "`exp(self) - 1`, accurate near zero."
@@ -118,6 +365,28 @@
   helpers: kernels/halves.py
   pointwise: log1p_for_halves(self) if T in (float16, bfloat16) else log1p(self)
 
+- func: log2(Tensor self) -> Tensor
+  doc: The logarithm in base 2.
+  dtypes: floating
+  ulp: 2
+  reference: opsmith.references.log2
+  pointwise: log2(self)
+
+- func: log10(Tensor self) -> Tensor
+  doc: The logarithm in base 10.
+  dtypes: floating
+  ulp: 2
+  reference: mpmath.log10
+  pointwise: log10(self)
+
+- func: logaddexp(Tensor self, Tensor other) -> Tensor
+  doc: "`log(exp(self) + exp(other))`, with no overflow on the way."
+  dtypes: floating
+  ulp: 2
+  reference: opsmith.references.logaddexp
+  error_scale: logaddexp(self, other) - 2 * max(self, other) if -2 < max(self, other) < 0 else 0
+  pointwise: logaddexp(self, other)
+
 - func: sin(Tensor self) -> Tensor
   doc: The sine of an angle in radians, however large.
   dtypes: floating
@@ -134,6 +403,55 @@
   helpers: kernels/halves.py
   pointwise: cos_for_halves(self) if T in (float16, bfloat16) else cos(self)
 
+- func: tan(Tensor self) -> Tensor
+  doc: The tangent of an angle in radians, however large.
+  dtypes: floating
+  ulp: 2
+  reference: mpmath.tan
+  pointwise: tan(self)
+
+- func: asin(Tensor self) -> Tensor
+  doc: The inverse sine.
+  dtypes: floating
+  ulp: 2
+  reference: mpmath.asin
+  pointwise: asin(self)
+
+- func: acos(Tensor self) -> Tensor
+  doc: The inverse cosine.
+  dtypes: floating
+  ulp: 2
+  reference: mpmath.acos
+  pointwise: acos(self)
+
+- func: atan(Tensor self) -> Tensor
+  doc: The inverse tangent.
+  dtypes: floating
+  ulp: 2
+  reference: mpmath.atan
+  pointwise: atan(self)
+
+- func: atan2(Tensor self, Tensor other) -> Tensor
+  doc: The angle of the point `(other, self)`, from -pi to pi.
+  dtypes: floating
+  ulp: 2
+  reference: mpmath.atan2
+  pointwise: atan2(self, other)
+
+- func: sinh(Tensor self) -> Tensor
+  doc: The hyperbolic sine.
+  dtypes: floating
+  ulp: 2
+  reference: mpmath.sinh
+  pointwise: sinh(self)
+
+- func: cosh(Tensor self) -> Tensor
+  doc: The hyperbolic cosine.
+  dtypes: floating
+  ulp: 2
+  reference: mpmath.cosh
+  pointwise: cosh(self)
+
 - func: tanh(Tensor self) -> Tensor
   doc: The hyperbolic tangent.
   dtypes: floating
@@ -142,7 +460,31 @@
   helpers: kernels/halves.py
   pointwise: tanh_for_halves(self) if T in (float16, bfloat16) else tanh(self)
 
+- func: asinh(Tensor self) -> Tensor
+  doc: The inverse hyperbolic sine.
+  dtypes: floating
+  ulp: 2
+  reference: mpmath.asinh
+  pointwise: asinh(self)
+
+- func: acosh(Tensor self) -> Tensor
+  doc: The inverse hyperbolic cosine.
+  dtypes: floating
+  ulp: 2
+  reference: mpmath.acosh
+  pointwise: acosh(self)
+
+- func: atanh(Tensor self) -> Tensor
+  doc: The inverse hyperbolic tangent.
+  dtypes: floating
+  ulp: 2
+  reference: mpmath.atanh
+  pointwise: atanh(self)
+
+# ---- Activations ----
+
 - func: sigmoid(Tensor self) -> Tensor
+  aliases: expit
   doc: "`1 / (1 + exp(-self))`."
   dtypes: floating
   ulp: 2
@@ -150,11 +492,161 @@
   helpers: kernels/halves.py
   pointwise: sigmoid_for_halves(self) if T in (float16, bfloat16) else sigmoid(self)
 
+- func: relu(Tensor self) -> Tensor
+  doc: 0 below zero, and `self` elsewhere.
+  dtypes: numeric
+  pointwise: relu(self)
+
+- func: leaky_relu(Tensor self, Scalar negative_slope=0.01) -> Tensor
+  doc: "`self` above zero, and `negative_slope * self` elsewhere."
+  dtypes: floating
+  pointwise: leaky_relu(self, negative_slope)
+
+- func: hardtanh(Tensor self, Scalar min_val=-1, Scalar max_val=1) -> Tensor
+  doc: As `clamp`, but with no gradient at either bound.
+  dtypes: numeric
+  require: min_val <= max_val
+  pointwise: hardtanh(self, min_val, max_val)
+
+- func: elu(Tensor self, Scalar alpha=1, Scalar scale=1, Scalar input_scale=1) -> Tensor
+  doc: "`scale * self` above zero, and `scale * alpha * expm1(input_scale * self)` elsewhere."
+  dtypes: floating
+  ulp: 4
+  reference: opsmith.references.elu
+  samples:
+    alpha: [1, 1.671875]
+    input_scale: [1, 0.59375]
+  pointwise: elu(self, alpha, scale, input_scale)
+
+- func: gelu(Tensor self, *, str approximate='none') -> Tensor
+  doc: "`self * ndtr(self)`, or with `approximate='tanh'` the usual estimate of that."
+  dtypes: floating
+  ulp: 4
+  reference: opsmith.references.gelu
+  require: approximate in ("none", "tanh")
+  samples:
+    approximate: ["'none'", "'tanh'"]
+  pointwise: gelu(self, approximate)
+
+- func: silu(Tensor self) -> Tensor
+  doc: "`self * sigmoid(self)`."
+  dtypes: floating
+  ulp: 2
+  reference: opsmith.references.silu
+  pointwise: silu(self)
+
+- func: softplus(Tensor self, Scalar beta=1, Scalar threshold=20) -> Tensor
+  doc: "`log1p(exp(beta * self)) / beta`, or `self` where `beta * self` is above the threshold."
+  dtypes: floating
+  ulp: 4
+  reference: opsmith.references.softplus
+  samples:
+    beta: [1, 0.59375]
+  pointwise: softplus(self, beta, threshold)
+
+- func: mish(Tensor self) -> Tensor
+  doc: "`self * tanh(softplus(self))`."
+  dtypes: floating
+  ulp: 2
+  reference: opsmith.references.mish
+  pointwise: mish(self)
+
+# ---- The error function family ----
+
+- func: erf(Tensor self) -> Tensor
+  doc: The error function.
+  dtypes: floating
+  ulp: 4
+  reference: mpmath.erf
+  pointwise: erf(self)
+
+- func: erfc(Tensor self) -> Tensor
+  doc: "`1 - erf(self)`, accurate where that is small."
+  dtypes: floating
+  ulp: 4
+  reference: opsmith.references.erfc
+  pointwise: erfc(self)
+
+- func: erfcx(Tensor self) -> Tensor
+  doc: "`exp(self ** 2) * erfc(self)`, with no overflow on the way."
+  dtypes: floating
+  ulp: 4
+  reference: opsmith.references.erfcx
+  pointwise: erfcx(self)
+
+- func: erfinv(Tensor self) -> Tensor
+  doc: The inverse of `erf`.
+  dtypes: floating
+  ulp: 4
+  reference: opsmith.references.erfinv
+  pointwise: erfinv(self)
+
+- func: ndtr(Tensor self) -> Tensor
+  doc: The probability that a standard normal variable is below `self`.
+  dtypes: floating
+  ulp: 4
+  reference: opsmith.references.ndtr
+  pointwise: ndtr(self)
+
+- func: log_ndtr(Tensor self) -> Tensor
+  doc: The logarithm of `ndtr`, accurate in both tails.
+  dtypes: floating
+  ulp: 4
+  reference: opsmith.references.log_ndtr
+  pointwise: log_ndtr(self)
+
+- func: ndtri(Tensor self) -> Tensor
+  doc: The inverse of `ndtr`.
+  dtypes: floating
+  ulp: 4
+  reference: opsmith.references.ndtri
+  pointwise: ndtri(self)
+
+# ---- Other special functions ----
+
+- func: logit(Tensor self, float? eps=None) -> Tensor
+  doc: "`log(self / (1 - self))`. With `eps`, `self` is first clamped to `[eps, 1 - eps]`."
+  dtypes: floating
+  ulp: 4
+  reference: opsmith.references.logit
+  samples:
+    eps: [None, 0.0009765625]
+  pointwise: logit(self) if eps is None else logit(self, eps)
+
+- func: entr(Tensor self) -> Tensor
+  doc: "`-self * log(self)`, which is 0 at zero and -inf below."
+  dtypes: floating
+  ulp: 4
+  reference: opsmith.references.entr
+  pointwise: entr(self)
+
+- func: xlogy(Tensor self, Tensor other) -> Tensor
+  doc: "`self * log(other)`, but 0 where `self` is zero and `other` is not NaN."
+  dtypes: floating
+  ulp: 4
+  reference: opsmith.references.xlogy
+  pointwise: xlogy(self, other)
+
+- func: xlog1py(Tensor self, Tensor other) -> Tensor
+  doc: "`self * log1p(other)`, but 0 where `self` is zero and `other` is not NaN."
+  dtypes: floating
+  ulp: 4
+  reference: opsmith.references.xlog1py
+  pointwise: xlog1py(self, other)
+
+- func: sinc(Tensor self) -> Tensor
+  doc: "`sin(pi * self) / (pi * self)`, which is 1 at zero."
+  dtypes: floating
+  ulp: 4
+  reference: mpmath.sincpi
+  pointwise: sinc(self)
+
 # ---- The gamma family ----
 # Below zero a result is the difference of a periodic term and a reflected one, with a root between
 # each pair of poles. `error_scale` is the size of those terms.
 
 - func: lgamma(Tensor self) -> Tensor
+  aliases: gammaln
   doc: The logarithm of the gamma function's absolute value.
   dtypes: floating
   ulp: 4
@@ -163,6 +655,7 @@
   pointwise: lgamma(self)
 
 - func: digamma(Tensor self) -> Tensor
+  aliases: psi
   doc: The derivative of `lgamma`.
   dtypes: floating
   ulp: 4
@@ -184,6 +677,7 @@
   ulp: 4
   error_scale: abs(polygamma(n, 1 - self)) if self < 0 and n % 2 == 0 else 0
   reference: opsmith.references.polygamma
+  samples: {n: [2, 3, 10, 41]}
   pointwise: polygamma(n, self)
 
 # ---- Reductions ----

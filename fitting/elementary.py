@@ -1,10 +1,11 @@
 """What the elementary functions approximate. Each problem is made for a precision in bits."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from mpmath import mp, mpf
 
-from .minimax import Problem
+from .minimax import Problem, round_to
 from .tables import Table, constant, exact, polynomial, rational
 
 
@@ -13,6 +14,16 @@ def odd_series(function: Callable[[mpf], mpf], limit: mpf) -> Problem:
     return Problem(
         lambda z: (function(mp.sqrt(z)) / mp.sqrt(z) - 1) / z,
         lambda z: z * mp.sqrt(z) / function(mp.sqrt(z)),
+        mpf(0),
+        limit**2,
+    )
+
+
+def even_series(function: Callable[[mpf], mpf], limit: mpf) -> Problem:
+    """P in `function(r) = 1 + r^2 P(r^2)`, for r up to `limit`."""
+    return Problem(
+        lambda z: (function(mp.sqrt(z)) - 1) / z,
+        lambda z: z / function(mp.sqrt(z)),
         mpf(0),
         limit**2,
     )
@@ -36,9 +47,43 @@ def log1p(_: int) -> Problem:
     return series(mp.log1p, mpf(-0.25), mpf(0.5))
 
 
-def twice_atanh(_: int) -> Problem:
-    base = odd_series(mp.atanh, mpf(1) / 5)
+def twice_atanh(limit: mpf) -> Problem:
+    base = odd_series(mp.atanh, limit)
     return Problem(lambda z: 2 * base.target(z), lambda z: base.weight(z) / 2, base.low, base.high)
+
+
+def centred_log(precision: int) -> Problem:
+    if precision == 24:
+        return series(mp.log1p, mp.sqrt(0.5) - 1, mp.sqrt(2) - 1)
+    return twice_atanh(3 - mp.sqrt(8))
+
+
+def wide_log(precision: int) -> Problem:
+    base, twelfth = odd_series(lambda s: 2 * mp.atanh(s / 2), 6 - mp.sqrt(32)), 1 / mpf(12)
+    return replace(base, target=lambda z: base.target(z) - round_to(twelfth, precision))
+
+
+def short_ln2(precision: int) -> tuple[float, float]:
+    high = round_to(mp.ln2, 15 if precision == 24 else 41)
+    return high, round_to(mp.ln2 - high, precision)
+
+
+def atanh(_: int) -> Problem:
+    return odd_series(mp.atanh, mpf(0.37))
+
+
+def sinh(_: int) -> Problem:
+    return odd_series(mp.sinh, mp.ln2 / 2 * 1.001)
+
+
+def cosh(_: int) -> Problem:
+    return even_series(mp.cosh, mp.ln2 / 2 * 1.001)
+
+
+def gelu_offset(precision: int) -> tuple[float, float]:
+    offset = 1 / mpf("0.044715")
+    high = round_to(offset, precision - 6)
+    return high, round_to(offset - high, precision)
 
 
 def reduced_angle_limit(precision: int) -> mpf:
@@ -51,12 +96,26 @@ def sin(precision: int) -> Problem:
 
 
 def cos(precision: int) -> Problem:
-    return Problem(
-        lambda z: (mp.cos(mp.sqrt(z)) - 1) / z,
-        lambda z: z / mp.cos(mp.sqrt(z)),
-        mpf(0),
-        reduced_angle_limit(precision) ** 2,
-    )
+    return even_series(mp.cos, reduced_angle_limit(precision))
+
+
+def tan(precision: int) -> Problem:
+    return odd_series(mp.tan, reduced_angle_limit(precision))
+
+
+def sinc_slope(_: int) -> Problem:
+    def target(z: mpf) -> mpf:
+        return (mp.cospi(mp.sqrt(z)) - mp.sincpi(mp.sqrt(z))) / z
+
+    return Problem(target, lambda z: 1 / target(z), mpf(0), mpf(0.25))
+
+
+def asin(_: int) -> Problem:
+    return odd_series(mp.asin, mpf(0.5))
+
+
+def atan(_: int) -> Problem:
+    return odd_series(mp.atan, mpf(1))
 
 
 def two_over_pi_digits(precision: int) -> tuple[int, ...]:
@@ -70,7 +129,7 @@ def rsqrt(_: int) -> Problem:
     return Problem(lambda t: 1 / mp.sqrt(t), mp.sqrt, mpf(3) / 4, mpf(27) / 32)
 
 
-def half_exp2(_: int) -> Problem:
+def exp2(_: int) -> Problem:
     return Problem(lambda f: (2**f - 1) / f, lambda f: f / 2**f, mpf(-0.5), mpf(0.5))
 
 
@@ -89,12 +148,34 @@ OUTPUT = "coefficients.py"
 TABLES = (
     constant("LN2", "log(2), in two words.", lambda: mp.ln2, words=2),
     constant("LOG2_E", "1 / log(2).", lambda: 1 / mp.ln2),
+    exact("SHORT_LN2", "log(2), in two words. The first times any exponent is exact.", short_ln2),
+    constant("WIDE_LOG2_E", "1 / log(2), in two words.", lambda: 1 / mp.ln2, words=2),
+    constant("LOG10_E", "1 / log(10), in two words.", lambda: 1 / mp.ln10, words=2),
+    constant("LOG10_2", "log(2) / log(10), in two words.", lambda: mp.ln2 / mp.ln10, words=2),
     constant("HALF_PI", "pi / 2, in three words.", lambda: mp.pi / 2, words=3),
     Table(
         "EXPM1_SERIES",
         "expm1(r) = r + r^2 P(r), for |r| <= log(2) / 2.",
         polynomial(expm1, 5),
         polynomial(expm1, 10),
+    ),
+    Table(
+        "EXP2_SERIES",
+        "2^f = 1 + f P(f), for |f| <= 1/2.",
+        polynomial(exp2, 6),
+        polynomial(exp2, 11),
+    ),
+    Table(
+        "SINH_SERIES",
+        "sinh(r) = r + r^3 P(r^2), for |r| <= log(2) / 2.",
+        polynomial(sinh, 3),
+        polynomial(sinh, 5),
+    ),
+    Table(
+        "COSH_SERIES",
+        "cosh(r) = 1 + r^2 P(r^2), for |r| <= log(2) / 2.",
+        polynomial(cosh, 3),
+        polynomial(cosh, 5),
     ),
     Table(
         "TANH_SERIES",
@@ -107,7 +188,25 @@ TABLES = (
         "For -1/4 <= f <= 1/2, log1p(f) = f + f^2 P(f) in float32, and 2s + s^3 P(s^2) with "
         "s = f / (2 + f) in float64.",
         polynomial(log1p, 8),
-        polynomial(twice_atanh, 7),
+        polynomial(lambda _: twice_atanh(mpf(1) / 5), 7),
+    ),
+    Table(
+        "CENTRED_LOG_SERIES",
+        "As LOG_SERIES, for sqrt(1/2) <= 1 + f <= sqrt(2).",
+        polynomial(centred_log, 9),
+        polynomial(centred_log, 7),
+    ),
+    Table(
+        "WIDE_LOG_SERIES",
+        "There, log1p(f) = s + s^3 (1/12 + P(s^2)), with s = f / (1 + f/2) and 1/12 rounded.",
+        polynomial(wide_log, 4),
+        polynomial(wide_log, 8),
+    ),
+    Table(
+        "ATANH_SERIES",
+        "atanh(s) = s + s^3 P(s^2), for |s| <= 0.37.",
+        polynomial(atanh, 4),
+        polynomial(atanh, 10),
     ),
     Table(
         "SIN_SERIES",
@@ -121,6 +220,30 @@ TABLES = (
         polynomial(cos, 4),
         polynomial(cos, 7),
     ),
+    Table(
+        "TAN_SERIES",
+        "tan(r) = r + r^3 P(r^2), for |r| <= pi/4.",
+        polynomial(tan, 7),
+        polynomial(tan, 14),
+    ),
+    Table(
+        "SINC_SLOPE_SERIES",
+        "The derivative of sinc(x) is x P(x^2), for |x| <= 1/2.",
+        polynomial(sinc_slope, 5),
+        polynomial(sinc_slope, 9),
+    ),
+    Table(
+        "ASIN_SERIES",
+        "asin(t) = t + t^3 P(t^2), for |t| <= 1/2.",
+        polynomial(asin, 5),
+        polynomial(asin, 12),
+    ),
+    Table(
+        "ATAN_SERIES",
+        "atan(t) = t + t^3 P(t^2), for |t| <= 1.",
+        polynomial(atan, 8),
+        polynomial(atan, 20),
+    ),
     exact(
         "TWO_OVER_PI_DIGITS",
         "2 / pi in base 2^12 and 2^27, from two digits before the point.",
@@ -132,7 +255,14 @@ TABLES = (
         polynomial(rsqrt, 2),
         polynomial(rsqrt, 4),
     ),
-    Table("HALF_EXP2_SERIES", "2^f = 1 + f P(f), for |f| <= 1/2.", polynomial(half_exp2, 4)),
+    exact("GELU_OFFSET", "1 / 0.044715, in two words. The first ends in six zeros.", gelu_offset),
+    constant(
+        "GELU_FACTOR",
+        "0.044715 sqrt(8 / pi), in two words.",
+        lambda: mpf("0.044715") * mp.sqrt(8 / mp.pi),
+        words=2,
+    ),
+    Table("HALF_EXP2_SERIES", "2^f = 1 + f P(f), for |f| <= 1/2.", polynomial(exp2, 4)),
     Table("HALF_TANH_RATIO", "tanh(x) = x R(x^2), for |x| <= 5.", rational(half_tanh, 2, 2)),
     Table("HALF_LOG_SERIES", "As LOG_SERIES.", polynomial(log1p, 4)),
     Table("HALF_SIN_SERIES", "As SIN_SERIES, for |r| <= pi/2.", polynomial(half_sin, 3)),

@@ -1,10 +1,32 @@
 """The names that every body can use. These files are read by the generator, and never run."""
 
-from .exponential import exp, expm1, sigmoid, tanh
+from .activations import elu, gelu, hardtanh, leaky_relu, mish, relu, silu, softplus
+from .division import floor_divide, fmod, gcd, lcm, remainder, trunc_divide
+from .entropy import entr, logaddexp, logit, xlog1py, xlogy
+from .error_function import erf, erfc, erfcx, log_ndtr, ndtr
+from .exponential import exp, exp2, expm1, sigmoid, tanh
+from .exponential import sigmoid as expit
 from .gamma import digamma, lgamma, trigamma
-from .logarithm import log, log1p
-from .operators import clamp, copysign, isfinite, isinf, isnan, maximum, minimum, signbit, where
+from .gamma import digamma as psi
+from .gamma import lgamma as gammaln
+from .half_turns import sinc
+from .hyperbolic import acosh, asinh, atanh, cosh, sinh
+from .inverse_trigonometric import acos, asin, atan, atan2
+from .logarithm import log, log1p, log2, log10
+from .operators import (
+    clamp,
+    copysign,
+    isfinite,
+    isinf,
+    isnan,
+    maximum,
+    minimum,
+    sign,
+    signbit,
+    where,
+)
 from .polygamma import polygamma
+from .powers import pow
 from .primitives import (
     argmax,
     argmin,
@@ -48,12 +70,21 @@ from .primitives import (
     uint32,
     uint64,
 )
-from .roots import rsqrt
-from .trigonometric import cos, sin
+from .quantiles import erfinv, ndtri
+from .roots import hypot, rsqrt
+from .rounding import lerp, nan_to_num, nextafter
+from .trigonometric import cos, sin, tan
 
 __all__ = [
+    "acos",
+    "acosh",
     "argmax",
     "argmin",
+    "asin",
+    "asinh",
+    "atan",
+    "atan2",
+    "atanh",
     "atomic_add",
     "atomic_max",
     "atomic_min",
@@ -65,10 +96,19 @@ __all__ = [
     "clamp",
     "copysign",
     "cos",
+    "cosh",
     "derivative",
     "digamma",
     "dtype_of",
+    "elu",
+    "entr",
+    "erf",
+    "erfc",
+    "erfcx",
+    "erfinv",
     "exp",
+    "exp2",
+    "expit",
     "expm1",
     "float8_e4m3fn",
     "float8_e5m2",
@@ -76,9 +116,16 @@ __all__ = [
     "float32",
     "float64",
     "floor",
+    "floor_divide",
     "fma",
+    "fmod",
     "from_bits",
+    "gammaln",
+    "gcd",
+    "gelu",
     "greater",
+    "hardtanh",
+    "hypot",
     "inf",
     "int8",
     "int16",
@@ -87,32 +134,58 @@ __all__ = [
     "isfinite",
     "isinf",
     "isnan",
+    "lcm",
+    "leaky_relu",
+    "lerp",
     "lesser",
     "lgamma",
     "log",
     "log1p",
+    "log2",
+    "log10",
+    "log_ndtr",
+    "logaddexp",
+    "logit",
     "maximum",
     "mean",
     "minimum",
+    "mish",
     "nan",
+    "nan_to_num",
+    "ndtr",
+    "ndtri",
+    "nextafter",
     "pi",
     "polygamma",
     "polynomial",
+    "pow",
     "prod",
+    "psi",
     "quotient",
+    "relu",
+    "remainder",
     "row_length",
     "rsqrt",
     "sigmoid",
+    "sign",
     "signbit",
+    "silu",
     "sin",
+    "sinc",
+    "sinh",
+    "softplus",
     "sqrt",
+    "tan",
     "tanh",
     "to_bits",
     "trigamma",
     "trunc",
+    "trunc_divide",
     "uint8",
     "uint16",
     "uint32",
     "uint64",
     "where",
+    "xlog1py",
+    "xlogy",
 ]

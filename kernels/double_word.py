@@ -20,6 +20,12 @@ def ordered_two_sum(a: float, b: float) -> tuple[float, float]:
     return high, b - (high - a)
 
 
+def two_product(a: float, b: float) -> tuple[float, float]:
+    """`a b`, exactly."""
+    high = a * b
+    return high, fma(a, b, -high)
+
+
 def wide_add(a: tuple[float, float], b: tuple[float, float]) -> tuple[float, float]:
     high, error = two_sum(a[0], b[0])
     return high, error + (a[1] + b[1])

@@ -4,8 +4,8 @@ Here and in the sibling files, the usual result is computed before the test for 
 code then tests its lanes once, where an early return would test them for each side.
 """
 
-from .coefficients import EXPM1_SERIES, LN2, LOG2_E, TANH_SERIES
-from .floats import EXPONENT_ROUNDER, flip_sign, power_from_sum, power_of_two
+from .coefficients import EXP2_SERIES, EXPM1_SERIES, LN2, LOG2_E, TANH_SERIES
+from .floats import EXPONENT_BIAS, EXPONENT_ROUNDER, flip_sign, power_from_sum, scale_in_steps
 from .operators import copysign
 from .polynomials import odd_series, series
 from .primitives import by_dtype, derivative, floor, fma, greater, lesser, polynomial, to_bits
@@ -15,6 +15,12 @@ NORMAL_UP_TO = by_dtype(float32=87.0, float64=708.0)
 
 # From here, exp(x) is infinite and exp(-x) is zero.
 SATURATED_FROM = by_dtype(float32=105.0, float64=746.0)
+
+# `times_decay` keeps its power of two this many doublings up, where it is normal.
+HEADROOM = by_dtype(float32=48, float64=96)
+
+# Down to here, `times_decay` works. No moderate factor lifts its result above zero.
+DECAYED_FROM = by_dtype(float32=-118.0, float64=-770.0)
 
 # From here, tanh(x) rounds to 1.
 TANH_FLAT_FROM = by_dtype(float32=10.0, float64=20.0)
@@ -31,16 +37,71 @@ def exp_remainder(x: float, k: float) -> float:
     return fma(k, -LN2[1], fma(k, -LN2[0], x))
 
 
+def wide_remainder(x: tuple[float, float], k: float) -> float:
+    return fma(k, -LN2[0], x[0]) + fma(k, -LN2[1], x[1])
+
+
 def exp_near_zero(r: float) -> float:
     return fma(fma(polynomial(r, EXPM1_SERIES), r, 1.0), r, 1.0)
 
 
-def exp_of_any(x: float) -> float:
-    """Scales in two steps, so that only the last can overflow or round to a subnormal."""
-    x = greater(-SATURATED_FROM, lesser(SATURATED_FROM, x))
+def saturated(x: float) -> float:
+    return greater(-SATURATED_FROM, lesser(SATURATED_FROM, x))
+
+
+def exp_parts(x: float) -> tuple[float, float]:
+    """y and k such that `exp(x) = y 2^k`, or that overflow or underflow as it does."""
+    x = saturated(x)
     k, _ = nearest_power(x)
-    half = floor(0.5 * k)
-    return exp_near_zero(exp_remainder(x, k)) * power_of_two(half) * power_of_two(k - half)
+    return exp_near_zero(exp_remainder(x, k)), k
+
+
+def exp_of_any(x: float) -> float:
+    return scale_in_steps(*exp_parts(x))
+
+
+def wide_exp(x: tuple[float, float]) -> float:
+    """The exponential of a double word. Beside a huge high word, the low one may be anything."""
+    k, power = nearest_power(x[0])
+    usual = power * exp_near_zero(wide_remainder(x, k))
+    if abs(x[0]) > NORMAL_UP_TO:
+        high = saturated(x[0])
+        k, _ = nearest_power(high)
+        r = wide_remainder((high, x[1] if high == x[0] else 0.0), k)
+        return scale_in_steps(exp_near_zero(r), k)
+    return usual
+
+
+def exp_in_words(x: tuple[float, float]) -> tuple[float, float]:
+    """`exp(x)` and the error of its last rounding, for x no larger in size than NORMAL_UP_TO."""
+    k, power = nearest_power(x[0])
+    excess = series(wide_remainder(x, k), EXPM1_SERIES)
+    high = fma(power, excess, power)
+    return high, fma(power, excess, power - high)
+
+
+def times_decay(factor: float, x: tuple[float, float], doublings: int = 0) -> float:
+    """`factor exp(x) 2^doublings`, for x from DECAYED_FROM to 0, with no branch."""
+    total = fma(x[0], LOG2_E, EXPONENT_ROUNDER + HEADROOM)
+    excess = series(wide_remainder(x, total - (EXPONENT_ROUNDER + HEADROOM)), EXPM1_SERIES)
+    return fma(factor, excess, factor) * power_from_sum(total) * 2.0 ** (doublings - HEADROOM)
+
+
+def exp2_parts(x: float) -> tuple[float, float]:
+    """y and `k + EXPONENT_ROUNDER`, such that `2^x = y 2^k`."""
+    total = x + EXPONENT_ROUNDER
+    f = x - (total - EXPONENT_ROUNDER)
+    return fma(f, polynomial(f, EXP2_SERIES), 1.0), total
+
+
+@derivative(x=lambda result: LN2[0] * result)
+def exp2(x: float) -> float:
+    y, total = exp2_parts(x)
+    usual = y * power_from_sum(total)
+    if abs(x) > EXPONENT_BIAS - 1:
+        y, total = exp2_parts(greater(-1.5 * EXPONENT_BIAS, lesser(1.5 * EXPONENT_BIAS, x)))
+        return scale_in_steps(y, total - EXPONENT_ROUNDER)
+    return usual
 
 
 @derivative(x=lambda result: result)
@@ -68,14 +129,16 @@ def sigmoid_slope(x: float) -> float:
     return odds / ((1.0 + odds) * (1.0 + odds))
 
 
+def one_plus_exp(power: float, r: float) -> float:
+    """`1 + power exp(r)`, rounded only once at its full size."""
+    total = power + 1.0
+    return total + fma(power, series(r, EXPM1_SERIES), 1.0 - (total - power))
+
+
 @derivative(x=lambda x: sigmoid_slope(x))
 def sigmoid(x: float) -> float:
     k, power = nearest_power(-x)
-    excess = series(exp_remainder(-x, k), EXPM1_SERIES)
-    # 1 + exp(-x) is 1 + power + power * excess, which this rounds only once at its full size.
-    total = power + 1.0
-    lost = 1.0 - (total - power)
-    usual = 1.0 / (total + fma(power, excess, lost))
+    usual = 1.0 / one_plus_exp(power, exp_remainder(-x, k))
     return lesser(exp_of_any(x), 1.0) if abs(x) > NORMAL_UP_TO else usual
 
 

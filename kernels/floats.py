@@ -1,9 +1,11 @@
 """The layout of float32 and float64, and the bit tricks that rest on it."""
 
-from .primitives import by_dtype, from_bits, to_bits
+from .primitives import by_dtype, floor, from_bits, to_bits
 
 FRACTION_BITS = by_dtype(float32=23, float64=52)
 EXPONENT_BIAS = by_dtype(float32=127, float64=1023)
+ONE_BITS = EXPONENT_BIAS << FRACTION_BITS
+EXPONENT_MASK = -1 << FRACTION_BITS
 SIGN_BIT = by_dtype(float32=-(1 << 31), float64=-(1 << 63))
 SMALLEST_NORMAL = by_dtype(float32=2.0**-126, float64=2.0**-1022)
 LARGEST = by_dtype(float32=(2.0 - 2.0**-23) * 2.0**127, float64=(2.0 - 2.0**-52) * 2.0**1023)
@@ -26,6 +28,17 @@ def power_from_sum(total: float) -> float:
 def power_of_two(k: float) -> float:
     """2^k for a whole k. The power must be normal."""
     return power_from_sum(k + EXPONENT_ROUNDER)
+
+
+def scale_in_steps(y: float, k: float) -> float:
+    """`y 2^k` for a whole k, in two steps, so that only the last can overflow or be subnormal."""
+    half = floor(0.5 * k)
+    return y * power_of_two(half) * power_of_two(k - half)
+
+
+def rough_half_inverse(x: float) -> float:
+    """`1 / (2 x)` to within an eighth, and exactly at a power of two. It is finite at zero."""
+    return from_bits((2 * ONE_BITS - (1 << FRACTION_BITS)) - to_bits(x))
 
 
 def flip_sign(x: float, bits: int) -> float:

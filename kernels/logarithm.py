@@ -1,7 +1,17 @@
-"""log and log1p. Both scale their argument by a power of two into [3/4, 3/2)."""
+"""Logarithms. Each scales its argument by a power of two into an octave around 1."""
 
-from .coefficients import LN2, LOG_SERIES
-from .floats import EXPONENT_BIAS, FRACTION_BITS, SMALLEST_NORMAL, WHOLE_FROM, is_outside
+from .coefficients import (
+    CENTRED_LOG_SERIES,
+    LN2,
+    LOG10_2,
+    LOG10_E,
+    LOG_SERIES,
+    SHORT_LN2,
+    WIDE_LOG2_E,
+    WIDE_LOG_SERIES,
+)
+from .double_word import ordered_two_sum, two_product
+from .floats import EXPONENT_MASK, FRACTION_BITS, ONE_BITS, SMALLEST_NORMAL, WHOLE_FROM, is_outside
 from .polynomials import series
 from .primitives import (
     bitcast,
@@ -13,28 +23,41 @@ from .primitives import (
     fma,
     from_bits,
     inf,
+    int32,
     nan,
     polynomial,
     to_bits,
     uint64,
 )
 
-ONE_BITS = EXPONENT_BIAS << FRACTION_BITS
 LAST_REDUCED_BITS = ONE_BITS + (1 << (FRACTION_BITS - 1)) - 1
 
 # From here, adding 1 changes a logarithm by far less than an ULP.
 LOG1P_IS_LOG_FROM = by_dtype(float32=2.0**30, float64=2.0**60)
 
 
-def doublings(x: float) -> tuple[float, int]:
-    """The k that puts `x 2^k` in [3/4, 3/2), and what that adds to the bits of a normal x."""
-    step = (LAST_REDUCED_BITS - to_bits(x)) & (-1 << FRACTION_BITS)
-    if dtype_of(x) == float32:
-        return float(step >> FRACTION_BITS), step
+def doublings(x: float, last: int = LAST_REDUCED_BITS) -> tuple[float, int]:
+    """The k that puts `x 2^k` in [3/4, 3/2), and what that adds to the bits of a normal x.
+
+    For another octave, `last` is the bits of its last float.
+    """
+    step = (last - to_bits(x)) & EXPONENT_MASK
+    return doublings_in(step), step
+
+
+def doublings_in(step: int) -> float:
+    """The k for which adding `step` to a float's bits multiplies it by 2^k."""
+    if dtype_of(step) == int32:
+        return float(step >> FRACTION_BITS)
     # AVX2 can neither shift nor convert signed 64-bit lanes, so k goes into a float's low bits.
     offset = WHOLE_FROM + 2048.0
     field = bitcast(step, uint64) >> FRACTION_BITS
-    return bitcast(field ^ bitcast(float64(offset), uint64), float64) - offset, step
+    return bitcast(field ^ bitcast(float64(offset), uint64), float64) - offset
+
+
+def centred(x: float) -> tuple[float, int]:
+    """As `doublings`, for the octave from sqrt(1/2) to sqrt(2)."""
+    return doublings(x, to_bits(2.0**0.5))
 
 
 def log1p_near_zero(f: float, coefficients: tuple[float, ...]) -> float:
@@ -52,9 +75,14 @@ def log_parts(x: float, coefficients: tuple[float, ...] = LOG_SERIES) -> tuple[f
     return k, log1p_near_zero(from_bits(to_bits(x) + step) - 1.0, coefficients)
 
 
+def log_limit(x: float) -> float:
+    """Any logarithm of an x that is not both positive and finite."""
+    return x if x > 0.0 else -inf if x == 0.0 else nan
+
+
 def log_of_any(x: float, coefficients: tuple[float, ...]) -> float:
     if not 0.0 < x < inf:
-        return x if x > 0.0 else -inf if x == 0.0 else nan
+        return log_limit(x)
     subnormal = x < SMALLEST_NORMAL
     k, y = log_parts(x * WHOLE_FROM if subnormal else x, coefficients)
     return fma(k + FRACTION_BITS if subnormal else k, -LN2[0], y)
@@ -91,3 +119,69 @@ def log(x: float) -> float:
 @derivative(x=lambda x: 1.0 / (1.0 + x))
 def log1p(x: float) -> float:
     return log1p_by_series(x, LOG_SERIES)
+
+
+def log1p_tail(f: float) -> tuple[float, float]:
+    """Two factors of `log1p(f) - f`, for `1 + f` in the centred octave."""
+    if dtype_of(f) == float32:
+        return f * f, polynomial(f, CENTRED_LOG_SERIES)
+    s = f / (2.0 + f)
+    return s, fma(s * s, polynomial(s * s, CENTRED_LOG_SERIES), -f)
+
+
+def log_in_words(x: tuple[float, float]) -> float:
+    """The logarithm of a double word that is at least 1, and whose inverse is normal."""
+    k, step = centred(x[0])
+    f, low = from_bits(to_bits(x[0]) + step) - 1.0, x[1] * from_bits(ONE_BITS + step)
+    return fma(k, -LN2[0], f + fma(*log1p_tail(f), fma(-low, f, low)))
+
+
+def log_of_normal(
+    x: float, of_e: tuple[float, float], of_two: tuple[float, float], shift: float
+) -> float:
+    """The logarithm of `x / 2^shift`, in a base whose logarithms of e and of two are given."""
+    k, step = centred(x)
+    f, k = from_bits(to_bits(x) + step) - 1.0, k + shift
+    first, second = log1p_tail(f)
+    rest = fma(first * second, of_e[0], fma(f, of_e[1], k * -of_two[1]))
+    return fma(k, -of_two[0], fma(f, of_e[0], rest))
+
+
+def log_in_base(x: float, of_e: tuple[float, float], of_two: tuple[float, float]) -> float:
+    usual = log_of_normal(x, of_e, of_two, -0.0)
+    if is_outside(x, SMALLEST_NORMAL, inf):
+        lifted = log_of_normal(x * WHOLE_FROM, of_e, of_two, FRACTION_BITS)
+        return lifted if 0.0 < x < inf else log_limit(x)
+    return usual
+
+
+@derivative(x=lambda x: WIDE_LOG2_E[0] / x)
+def log2(x: float) -> float:
+    return log_in_base(x, WIDE_LOG2_E, (1.0, 0.0))
+
+
+@derivative(x=lambda x: LOG10_E[0] / x)
+def log10(x: float) -> float:
+    return log_in_base(x, LOG10_E, LOG10_2)
+
+
+def wide_log(x: float) -> tuple[float, float]:
+    """The logarithm of a positive finite x, to about 11 bits more than a float holds."""
+    subnormal = x < SMALLEST_NORMAL
+    x = x * WHOLE_FROM if subnormal else x
+    k, step = centred(x)
+    k = k + FRACTION_BITS if subnormal else k
+    f = from_bits(to_bits(x) + step) - 1.0
+    half = 0.5 * f
+    inverse = 1.0 / (1.0 + half)
+    s = f * inverse
+    s_error = fma(-s, half, f - s) * inverse
+    # The series is s + s^3 / 12 + ..., and those two terms are taken with their rounding errors.
+    square, square_error = two_product(s, s)
+    cube, cube_error = two_product(s, square)
+    head = fma(cube, 1.0 / 12.0, s)
+    low = fma(fma(s, square_error, cube_error), 1.0 / 12.0, fma(cube, 1.0 / 12.0, s - head))
+    low = fma(s_error, polynomial(square, (1.0, 0.25, 0.0625)), fma(k, -SHORT_LN2[1], low))
+    high = fma(k, -SHORT_LN2[0], head)
+    low += fma(k, -SHORT_LN2[0], -high) + head
+    return ordered_two_sum(high, fma(cube, polynomial(square, WIDE_LOG_SERIES), low))

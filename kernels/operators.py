@@ -1,7 +1,9 @@
 """Operators that are more than one primitive, and the small functions that every body needs."""
 
+from .division import floor_divide, remainder
+from .floats import SIGN_BIT
+from .powers import pow
 from .primitives import (
-    by_dtype,
     cast,
     derivative,
     dtype_of,
@@ -11,11 +13,13 @@ from .primitives import (
     greater,
     inf,
     lesser,
-    quotient,
     to_bits,
 )
 
-_SIGN_BIT = by_dtype(float32=-(1 << 31), float64=-(1 << 63))
+
+def is_floating(x: int | float) -> bool:
+    """Known when the kernel is generated, so that an `if` on it leaves only one branch."""
+    return dtype_of(x) in (float32, float64)
 
 
 def isnan(x: float) -> bool:
@@ -41,57 +45,66 @@ def signbit(x: float) -> bool:
     sign=lambda: 0.0,
 )
 def copysign(magnitude: float, sign: float) -> float:
-    return from_bits((to_bits(magnitude) & ~_SIGN_BIT) | (to_bits(sign) & _SIGN_BIT))
+    return from_bits((to_bits(magnitude) & ~SIGN_BIT) | (to_bits(sign) & SIGN_BIT))
 
 
-@derivative(a=lambda share: share, b=lambda share: 1.0 - share)
-def _tie(a: float, b: float, negative_zero: bool, share: float) -> float:
-    """One of two equal numbers, of which `a` takes this share of the gradient."""
+@derivative(a=lambda: 0.5, b=lambda: 0.5)
+def _tie(a: float, b: float, negative_zero: bool) -> float:
+    """One of two equal numbers, which share the gradient."""
     return from_bits(to_bits(a) | to_bits(b) if negative_zero else to_bits(a) & to_bits(b))
 
 
-def _larger(a: int | float, b: int | float, share: float) -> float:
+def maximum(a: int | float, b: int | float) -> float:
     larger = greater(a, b)
-    if dtype_of(larger) not in (float32, float64):
+    if not is_floating(larger):
         return larger
     a, b = cast(a, dtype_of(larger)), cast(b, dtype_of(larger))
     if a == b:
-        return _tie(a, b, False, share)
+        return _tie(a, b, False)
     return a if isnan(a) else larger
 
 
-def _smaller(a: int | float, b: int | float, share: float) -> float:
+def minimum(a: int | float, b: int | float) -> float:
     smaller = lesser(a, b)
-    if dtype_of(smaller) not in (float32, float64):
+    if not is_floating(smaller):
         return smaller
     a, b = cast(a, dtype_of(smaller)), cast(b, dtype_of(smaller))
     if a == b:
-        return _tie(a, b, True, share)
+        return _tie(a, b, True)
     return a if isnan(a) else smaller
 
 
-def maximum(a: int | float, b: int | float) -> float:
-    return _larger(a, b, 0.5)
+def at_least(x: int | float, low: int | float) -> float:
+    """Unlike `maximum` it keeps x at a tie: the sign of its zero, and all of the gradient."""
+    return low if low != low else greater(low, x)
 
 
-def minimum(a: int | float, b: int | float) -> float:
-    return _smaller(a, b, 0.5)
+def at_most(x: int | float, high: int | float) -> float:
+    return high if high != high else lesser(high, x)
 
 
 def clamp(x: int | float, low: int | float, high: int | float) -> float:
-    return _smaller(_larger(x, low, 1.0), high, 1.0)
+    return at_most(at_least(x, low), high)
+
+
+def sign(x: int | float) -> float:
+    return cast(1 if x > 0 else -1 if x < 0 else 0, dtype_of(x))
 
 
 def where(condition: bool, chosen: int | float, other: int | float) -> float:
     return chosen if condition else other
 
 
-def _divmod(a: int, b: int) -> tuple[int, int]:
-    """What `//` and `%` mean, for two integers of one type."""
-    if b == 0:
-        raise ZeroDivisionError("integer division or remainder by zero")
-    whole = quotient(a, b)
-    rest = a - whole * b
-    if rest != 0 and (rest < 0) != (b < 0):
-        return whole - 1, rest + b
-    return whole, rest
+# What `//`, `%` and `**` mean, for two numbers of one type.
+
+
+def _floor_division(a: int | float, b: int | float) -> float:
+    return floor_divide(a, b)
+
+
+def _modulo(a: int | float, b: int | float) -> float:
+    return copysign(remainder(a, b), b) if is_floating(a) else remainder(a, b)
+
+
+def _power(a: int | float, b: int | float) -> float:
+    return pow(a, b)

@@ -17,3 +17,11 @@ def odd_series(x: float, coefficients: tuple[float, ...]) -> float:
 def rational(x: float, coefficients: tuple[tuple[float, ...], tuple[float, ...]]) -> float:
     numerator, denominator = coefficients
     return polynomial(x, numerator) / polynomial(x, denominator)
+
+
+def long_polynomial(x: float, coefficients: tuple[float, ...]) -> float:
+    """As `polynomial`, but a long one takes its later terms in two chains that run side by side."""
+    if len(coefficients) < 12:
+        return polynomial(x, coefficients)
+    even, odd = polynomial(x * x, coefficients[4::2]), polynomial(x * x, coefficients[5::2])
+    return polynomial(x, (*coefficients[:4], fma(odd, x, even)))

@@ -1,7 +1,7 @@
-"""sin and cos, by reduction to `quadrant * pi/2 + r` with r no larger than about pi/4."""
+"""sin, cos and tan, by reduction to `quadrant * pi/2 + r` with r no larger than about pi/4."""
 
-from .coefficients import COS_SERIES, HALF_PI, SIN_SERIES, TWO_OVER_PI_DIGITS
-from .double_word import narrow, ordered_two_sum, wide_multiply, wide_scale
+from .coefficients import COS_SERIES, HALF_PI, SIN_SERIES, TAN_SERIES, TWO_OVER_PI_DIGITS
+from .double_word import narrow, ordered_two_sum, two_product, wide_multiply, wide_scale
 from .floats import EXPONENT_BIAS, FRACTION_BITS, ROUNDER, flip_sign
 from .polynomials import odd_series
 from .primitives import (
@@ -38,7 +38,7 @@ def subtract_quadrants(x: float, count: float) -> float:
     return x
 
 
-def reduce_large(x: float) -> tuple[int, float]:
+def reduce_large_in_words(x: float) -> tuple[int, tuple[float, float]]:
     """Payne and Hanek's reduction: a long multiplication by only the digits of 2/pi that matter.
 
     The digits before them add whole turns, and those after them add too little to see.
@@ -67,8 +67,13 @@ def reduce_large(x: float) -> tuple[int, float]:
         carry = excess + high * factor
         total, error = ordered_two_sum(float(column - (excess << DIGIT_BITS)), fraction[0])
         fraction = wide_scale((total, error + fraction[1]), 1.0 / (1 << DIGIT_BITS))
-    r = narrow(wide_multiply(fraction, (HALF_PI[0], HALF_PI[1])))
-    return carry, r if x < inf else nan
+    r = wide_multiply(fraction, (HALF_PI[0], HALF_PI[1]))
+    return carry, (r[0] if x < inf else nan, r[1])
+
+
+def reduce_large(x: float) -> tuple[int, float]:
+    quadrant, r = reduce_large_in_words(x)
+    return quadrant, narrow(r)
 
 
 def reduce_angle(x: float) -> tuple[int, float]:
@@ -96,3 +101,25 @@ def sin(x: float) -> float:
 def cos(x: float) -> float:
     quadrant, r = reduce_angle(abs(x))
     return sin_in_quadrant(quadrant + 1, r, 0)
+
+
+def reduce_angle_in_words(x: float) -> tuple[int, tuple[float, float]]:
+    """As `reduce_angle`. Where the remainder is tiny, its low word may be as large as its high."""
+    if x > MODERATE_UP_TO:
+        return reduce_large_in_words(x)
+    total = fma(x, 2.0 / pi, ROUNDER)
+    count = total - ROUNDER
+    second, second_error = two_product(count, -HALF_PI[1])
+    high, error = ordered_two_sum(fma(count, -HALF_PI[0], x), second)
+    return to_bits(total), (high, error + fma(count, -HALF_PI[2], second_error))
+
+
+@derivative(x=lambda result: fma(result, result, 1.0))
+def tan(x: float) -> float:
+    quadrant, (r, low) = reduce_angle_in_words(abs(x))
+    square = r * r
+    rest = fma(r * square, polynomial(square, TAN_SERIES), fma(low, square, low))
+    tangent, error = ordered_two_sum(r, rest)
+    inverse = -1.0 / tangent
+    cotangent = fma(inverse * inverse, error, inverse)
+    return flip_sign(tangent if quadrant & 1 == 0 else cotangent, to_bits(x))

@@ -6,6 +6,17 @@ Each takes finite mpmath numbers and works at mpmath's current precision. At a p
 
 from mpmath import mp, mpf
 
+# An exponential has left every dtype's range long before this, and mpmath slows down beyond it.
+_FAR = 10_000
+
+
+def _near(x: mpf) -> mpf:
+    return x if mp.isnan(x) or abs(x) < _FAR else mp.sign(x) * _FAR
+
+
+def _exp(x: mpf) -> mpf:
+    return mp.exp(_near(x))
+
 
 def rsqrt(x: mpf) -> mpf:
     return 1 / mp.sqrt(x)
@@ -29,3 +40,107 @@ def polygamma(n: int, x: mpf) -> mpf:
     sign = (-1) ** n
     periodic = mp.polygamma(n, above) - sign * mp.polygamma(n, below)
     return periodic + sign * mp.polygamma(n, 1 - x)
+
+
+def lerp(start: mpf, end: mpf, weight: mpf) -> mpf:
+    gap = mp.fsub(end, start, exact=True)
+    return start + mp.fmul(weight, gap, exact=True)
+
+
+def power(x: mpf, y: mpf) -> mpf:
+    if not (mp.isfinite(x) and mp.isfinite(y)):
+        raise ValueError("a power at an infinity is a convention")
+    if x < 0 and not mp.isint(y):
+        return mp.nan
+    if x == 0 or abs(y) < _FAR:
+        return mp.power(x, y)
+    sign = -1 if x < 0 and not mp.isint(y / 2) else 1
+    return sign * _exp(y * mp.log(abs(x)))
+
+
+def exp2(x: mpf) -> mpf:
+    return _exp(x * mp.ln2)
+
+
+def log2(x: mpf) -> mpf:
+    return mp.log(x) / mp.ln2
+
+
+def logaddexp(a: mpf, b: mpf) -> mpf:
+    return max(a, b) + mp.log1p(_exp(-abs(a - b)))
+
+
+def elu(x: mpf, alpha: mpf = 1, scale: mpf = 1, input_scale: mpf = 1) -> mpf:
+    return scale * (x if x > 0 else alpha * mp.expm1(_near(input_scale * x)))
+
+
+def gelu(x: mpf, approximate: str = "none") -> mpf:
+    if approximate == "none":
+        return x * ndtr(x)
+    return x / (1 + _exp(-mp.sqrt(8 / mp.pi) * (x + mpf("0.044715") * x**3)))
+
+
+def silu(x: mpf) -> mpf:
+    return x / (1 + _exp(-x))
+
+
+def softplus(x: mpf, beta: mpf = 1, threshold: mpf = 20) -> mpf:
+    return x if beta * x > threshold else logaddexp(beta * x, mpf(0)) / beta
+
+
+def mish(x: mpf) -> mpf:
+    return x * mp.tanh(logaddexp(_near(x), mpf(0)))
+
+
+def erfc(x: mpf) -> mpf:
+    return mp.erfc(_near(x))
+
+
+def erfcx(x: mpf) -> mpf:
+    if x > _FAR:
+        return mp.hyp2f0(1, 0.5, -1 / x**2) / (x * mp.sqrt(mp.pi))
+    return mp.exp(_near(x) ** 2) * erfc(x)
+
+
+def erfinv(x: mpf) -> mpf:
+    return mp.erfinv(x) if abs(x) <= 1 else mp.nan
+
+
+def ndtr(x: mpf) -> mpf:
+    return erfc(-x / mp.sqrt(2)) / 2
+
+
+def log_ndtr(x: mpf) -> mpf:
+    return mp.log1p(-ndtr(-x)) if x > 0 else mp.log(erfcx(-x / mp.sqrt(2)) / 2) - x * x / 2
+
+
+def ndtri(p: mpf) -> mpf:
+    """Newton's method on `log_ndtr`, which is concave, and so converges from below."""
+    if p > 0.5:
+        return -ndtri(1 - p)
+    if p <= 0 or p == 0.5:
+        return mp.nan if p < 0 else mp.ninf if p == 0 else mpf(0)
+    x, step = -mp.sqrt(-2 * mp.log(2 * p)), mp.inf
+    while abs(step) > abs(x) * mp.sqrt(mp.eps):
+        below = ndtr(x)
+        step = mp.log(p / below) * below / mp.npdf(x)
+        x += step
+    return x
+
+
+def logit(p: mpf, eps: mpf | None = None) -> mpf:
+    if eps is not None and min(p, 1 - p) < eps:
+        return logit(mpf(eps)) * (1 if p < eps else -1)
+    return mp.log(p / (1 - p))
+
+
+def entr(x: mpf) -> mpf:
+    return mp.ninf if x < 0 else xlogy(-x, x)
+
+
+def xlogy(x: mpf, y: mpf) -> mpf:
+    return mpf(0) if x == 0 else x * mp.log(y)
+
+
+def xlog1py(x: mpf, y: mpf) -> mpf:
+    return mpf(0) if x == 0 else x * mp.log1p(y)

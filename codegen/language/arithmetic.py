@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable
 
 from ..dtypes import BOOL, FLOAT32, FLOAT64, INT64, SIGNED, DType, Kind
 from ..ir import primitives
@@ -20,7 +21,7 @@ _MODULAR = frozenset(
         *(primitives.AND, primitives.OR, primitives.XOR),
     }
 )
-_MAX_EXPONENT = 1024
+_MAX_EXPONENT = 2048
 _MAX_LITERAL_BITS = 1023
 
 
@@ -156,6 +157,15 @@ class Arithmetic:
         result = self._in_type(primitive, values, self.holding(dtype, *values))
         return result if primitive.gives is Gives.BOOL else self.cast(result, dtype)
 
+    def promoting(self, function: Callable[[list[Value]], object], *values: Number) -> Number:
+        """Promotes as `apply` does, for a function that gives the type that it is given."""
+        floating = any(kind_of(value) is Kind.FLOAT for value in values)
+        typed = None if all(map(_from_scalars, values)) else self.common_type(*values)
+        dtype = typed or (FLOAT64 if floating else INT64)
+        operands = [self.convert(value, self.holding(dtype, *values)) for value in values]
+        result = self.cast(number(function(operands)), dtype)
+        return result if typed else Weak(result)
+
     def holding(self, dtype: DType, *values: Number) -> DType:
         """`dtype`, or int64 if it is a narrow integer that a weak value may not fit."""
         if dtype.kind is not Kind.INTEGER or dtype.size == INT64.size:
@@ -205,22 +215,23 @@ class Arithmetic:
             result = build.apply(primitives.SELECT, in_range, shifted, constant(dtype, 0))
         return result if typed else Weak(result)
 
-    def power(self, operand: object, exponent: object) -> Number:
-        base, exponent = number(operand), number(exponent)
-        if not isinstance(exponent, Literal) or not abs(exponent) <= _MAX_EXPONENT * 2:
-            raise Misuse(
-                "an exponent must be a small constant; for x > 0, exp(y * log(x)) is x ** y"
-            )
+    def constant_power(self, base: Number, exponent: Number) -> Number | None:
+        """`base ** exponent` by folding, a root or products. None where it needs more."""
+        if not isinstance(exponent, Literal):
+            return None
+        small = abs(exponent) <= _MAX_EXPONENT
         if isinstance(base, Literal):
             try:
-                return checked_literal(base**exponent)
-            except ArithmeticError:
+                return checked_literal((base if small else float(base)) ** exponent)
+            except ZeroDivisionError:
+                raise Misuse("division by zero; write inf") from None
+            except OverflowError:
                 raise Misuse("this power is too large for any type") from None
         if abs(exponent) == 0.5:
             root = self.builder.apply(primitives.SQRT, self.as_float(base))
             return root if exponent > 0 else self.divide(1.0, root)
-        if exponent != math.floor(exponent):
-            raise Misuse("an exponent must be whole or 0.5; for x > 0, exp(y * log(x)) is x ** y")
+        if not small or exponent != math.floor(exponent):
+            return None
         if isinstance(exponent, float) or exponent < 0:
             base = self.apply(primitives.MULTIPLY, "**", base, 1.0)
         if exponent == 0:

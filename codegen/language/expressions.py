@@ -9,16 +9,16 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 from ..diagnostics import suggestion
-from ..dtypes import BOOL, INT64, DType, Kind
+from ..dtypes import BOOL, DType
 from ..ir import primitives
 from ..ir.nodes import Update, Value, Var
 from . import provided
-from .arithmetic import Arithmetic, checked_literal, kind_of, number
+from .arithmetic import Arithmetic, checked_literal, number
 from .flow import NO_FACTS, Facts, Flow
 from .modules import Helper, Provided
 from .reductions import REDUCTIONS, reduce, row_length
 from .syntax import Misuse, Snippet
-from .values import IntList, Maybe, Number, StringArgument, Subscripted, Unusable, Weak, describe
+from .values import IntList, Literal, Maybe, Number, StringArgument, Subscripted, Unusable, describe
 
 _BINARY = {
     ast.Add: (primitives.ADD, "+"),
@@ -157,31 +157,31 @@ class Expressions:
             case ast.Div():
                 return self.arithmetic.divide(left, right)
             case ast.Pow():
-                return self.arithmetic.power(left, right)
+                power = self.arithmetic.constant_power(number(left), number(right))
+                return self._operator("_power", node, left, right) if power is None else power
             case ast.LShift():
                 return self.arithmetic.shift(primitives.SHIFT_LEFT, left, right)
             case ast.RShift():
                 return self.arithmetic.shift(primitives.SHIFT_RIGHT, left, right)
             case ast.FloorDiv() | ast.Mod():
-                return self._divmod(node, number(left), number(right), isinstance(op, ast.Mod))
+                return self._divmod(node, left, right, isinstance(op, ast.Mod))
             case ast.MatMult():
                 raise Misuse("'@' is not part of the kernel language")
         return self.arithmetic.apply(*_BINARY[type(op)], left, right)
 
-    def _divmod(self, node: ast.AST, left: Number, right: Number, remainder: bool) -> object:
-        if Kind.FLOAT in (kind_of(left), kind_of(right)):
-            raise Misuse("'//' and '%' need integers; for floats, floor(a / b) is close to a // b")
-        if isinstance(left, int) and isinstance(right, int):
+    def _divmod(self, node: ast.AST, left: object, right: object, remainder: bool) -> object:
+        if isinstance(left, Literal) and isinstance(right, Literal):
             if right == 0:
                 raise Misuse("division by zero")
             return divmod(left, right)[remainder]
-        typed = self.arithmetic.common_type(left, right)
-        dtype = self.arithmetic.holding(typed or INT64, left, right)
-        operands = [self.arithmetic.convert(value, dtype) for value in (left, right)]
-        pair = self._call_helper(self.surroundings.operator("_divmod"), node, operands, {})
-        assert isinstance(pair, tuple)
-        result = self.arithmetic.cast(pair[remainder], typed or INT64)
-        return result if typed else Weak(result)
+        return self._operator("_modulo" if remainder else "_floor_division", node, left, right)
+
+    def _operator(self, name: str, node: ast.AST, *operands: object) -> Number:
+        """An operator that the kernels define."""
+        helper = self.surroundings.operator(name)
+        return self.arithmetic.promoting(
+            lambda values: self._call_helper(helper, node, values, {}), *map(number, operands)
+        )
 
     def _unary(self, op: ast.unaryop, operand: object) -> object:
         match op:
