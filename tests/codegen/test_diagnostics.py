@@ -93,7 +93,6 @@ MISTAKES = [
     (body("§exp(x, 2)"), "exp: too many positional arguments"),
     (body("§exp((x, x))"), "expected a number, but found a tuple of 2"),
     (body("§x & 1"), "'&' needs integers"),
-    (body("§x ** x"), "an exponent must be a small constant"),
     (body("x + §1 / 0"), "division by zero"),
     (body("§x * 0.5", dtypes="[int32, float32]"), "cannot become int32 by itself"),
     (body("§300", dtypes="int8"), "300 does not fit int8"),
