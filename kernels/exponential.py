@@ -135,7 +135,15 @@ def one_plus_exp(power: float, r: float) -> float:
     return total + fma(power, series(r, EXPM1_SERIES), 1.0 - (total - power))
 
 
-@derivative(x=lambda x: sigmoid_slope(x))
+@derivative(x=lambda x, result: -result * tanh(0.5 * x), value=lambda: 0)
+def sigmoid_slope_beside(x: float, value: float) -> float:
+    """As `sigmoid_slope`, given the sigmoid's value, with which it shares its exponential."""
+    k, power = nearest_power(-x)
+    usual = value * (fma(power, series(exp_remainder(-x, k), EXPM1_SERIES), power) * value)
+    return exp_of_any(-abs(x)) if abs(x) > NORMAL_UP_TO else usual
+
+
+@derivative(x=lambda x, result: sigmoid_slope_beside(x, result))
 def sigmoid(x: float) -> float:
     k, power = nearest_power(-x)
     usual = 1.0 / one_plus_exp(power, exp_remainder(-x, k))

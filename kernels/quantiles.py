@@ -23,7 +23,7 @@ def squared_ratio(w: float) -> float:
     return w + fma(-w, rational(w, QUANTILE_RATIO), 0.25 * pi)
 
 
-@derivative(x=lambda y, result: 2.0 * y * result * result, y=lambda: 0.0)
+@derivative(x=lambda y, result: 2.0 * y * result * result, y=lambda: 0)
 def erfinv_slope(x: float, y: float) -> float:
     """`sqrt(pi) exp(y^2) / 2` at `y = erfinv(x)`, in a form that does not magnify y's error."""
     usual = 0.5 * SQRT_PI / (inverse_erfcx(abs(y)) * (1.0 - abs(x)))
@@ -37,7 +37,7 @@ def erfinv(x: float) -> float:
     return x * (ratio if abs(x) < 1.0 else inf if abs(x) == 1.0 else nan)
 
 
-@derivative(p=lambda y, result: y * result * result, y=lambda: 0.0)
+@derivative(p=lambda y, result: y * result * result, y=lambda: 0)
 def ndtri_slope(p: float, y: float) -> float:
     """`sqrt(2 pi) exp(y^2 / 2)` at `y = ndtri(p)`, likewise."""
     tail = lesser(p, 1.0 - p)
