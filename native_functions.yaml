@@ -750,11 +750,13 @@
     helpers: kernels/moments.py
   error_scale: safe_mean(abs(self))
   rowwise: safe_mean(self)
+  derivative: grad / row_length()
 
 - func: var.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=None, bool keepdim=False) -> Tensor
   doc: The sum of squared deviations from the mean, over the count less `correction` (by default 1).
   <<: *moment
   rowwise: variance(self, 1 if correction is None else correction)
+  derivative: grad * variance_slope(self, 1 if correction is None else correction)
 
 - func: var.dim(Tensor self, int[1]? dim, bool unbiased=True, bool keepdim=False) -> Tensor
   compose: var(self, dim, correction=1 if unbiased else 0, keepdim=keepdim)
@@ -766,6 +768,7 @@
   doc: The square root of `var`.
   <<: *moment
   rowwise: standard_deviation(self, 1 if correction is None else correction)
+  derivative: grad * standard_deviation_slope(self, 1 if correction is None else correction)
 
 - func: std.dim(Tensor self, int[1]? dim, bool unbiased=True, bool keepdim=False) -> Tensor
   compose: std(self, dim, correction=1 if unbiased else 0, keepdim=keepdim)
@@ -797,6 +800,10 @@
   rowwise: |
     y = standardized(input, eps)
     return fma(y, 1.0 if weight is None else weight, -0.0 if bias is None else bias)
+  derivative:
+    input: standardized_gradient(input, grad if weight is None else grad * weight, eps)
+    weight: grad * standardized(input, eps)
+    bias: grad
 
 - func: rms_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight=None, float? eps=None) -> Tensor
   doc: "`input / sqrt(mean(input ** 2) + eps) * weight`, over the last dims, which have `normalized_shape`."
@@ -809,6 +816,9 @@
   rowwise: |
     y = over_root_mean_square(input, EPSILON if eps is None else eps)
     return y if weight is None else y * weight
+  derivative:
+    input: over_root_mean_square_gradient(input, grad if weight is None else grad * weight, EPSILON if eps is None else eps)
+    weight: grad * over_root_mean_square(input, EPSILON if eps is None else eps)
 
 # ---- The softmax family ----
 
@@ -820,6 +830,7 @@
   error_scale: abs(max(self))
   helpers: kernels/softmax.py
   rowwise: logsumexp(self, short=T in (float16, bfloat16))
+  derivative: spread_by_softmax(self, grad, short=T in (float16, bfloat16))
 
 - func: softmax(Tensor self, int dim, ScalarType? dtype=None) -> Tensor
   doc: "`exp(self) / sum(exp(self))` along `dim`."
@@ -828,6 +839,7 @@
   ulp: 4
   helpers: kernels/softmax.py
   rowwise: softmax(self, short=T in (float16, bfloat16))
+  derivative: softmax_gradient(self, grad, short=T in (float16, bfloat16))
 
 - func: log_softmax(Tensor self, int dim, ScalarType? dtype=None) -> Tensor
   doc: "`self - logsumexp(self)` along `dim`."
@@ -836,6 +848,7 @@
   ulp: 8
   helpers: kernels/softmax.py
   rowwise: log_softmax(self, short=T in (float16, bfloat16))
+  derivative: grad - spread_by_softmax(self, sum(grad), short=T in (float16, bfloat16))
 
 # ---- Gathers and scatters ----
 
