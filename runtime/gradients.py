@@ -1,0 +1,214 @@
+"""Makes an op's gradients out of its derived ops, for any framework.
+
+`call` is the framework's own differentiable way to run an op, which is what gives higher orders.
+A mutating op is taken in its functional form. None stands for zeros.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Collection, Iterable, Sequence
+from importlib import import_module
+from typing import Any
+
+from opsmith.overloads import Call, Overload, dtype_name
+
+Zeros = Callable[[int], Any]
+_HIDDEN = "its kernel is written by hand; give it a 'derivative:'"
+
+
+def is_traced(overload: Overload) -> bool:
+    """Whether it is differentiated by way of the ops that it calls."""
+    return overload.kind == "compose" and not overload.notes["stated"]
+
+
+def is_floating(value: Any) -> bool:
+    return hasattr(value, "dtype") and "float" in dtype_name(value.dtype)
+
+
+def call_built_in(call: Call, name: str, *args: Any) -> Any:
+    overload = import_module("opsmith.ops")._library._overload(name, "")
+    return call(overload, overload.bind(args, {}))[0]
+
+
+def add(call: Call, first: Any, second: Any) -> Any:
+    if first is None or second is None:
+        return second if first is None else first
+    return call_built_in(call, "add", first, second)
+
+
+def zeros_like(call: Call, array: Any) -> Any:
+    return call_built_in(call, "where", False, array, 0) if hasattr(array, "dtype") else 0
+
+
+def _derived(overload: Overload, step: str) -> Overload:
+    return overload.library._overload(f"_{step}_{overload.name}", overload.overload)
+
+
+def _refuse(overload: Overload, parameters: Iterable[int]) -> None:
+    """Raises if a derived op lacks any of these derivatives."""
+    for parameter in parameters:
+        if reason := overload.notes["refusals"].get(parameter):
+            raise NotImplementedError(reason)
+
+
+def _refuse_hidden(overload: Overload, parameters: Iterable[int]) -> None:
+    for index in parameters:
+        if index in overload.notes["hidden"] and overload.kind != "compose":
+            subject = f"with respect to '{overload.parameters[index].name}'"
+            raise NotImplementedError(f"{overload.name}() has no derivative {subject}: {_HIDDEN}")
+
+
+@functools.lru_cache(4096)
+def _kernels(overload: Overload, wanted: frozenset[int]) -> list[tuple[Overload, int]]:
+    """The derived ops that add to these gradients, each with a bit for every result to compute."""
+    _refuse_hidden(overload, wanted)
+    steps = (step for index in sorted(wanted) for step in overload.notes["kernels"].get(index, ()))
+    kernels = []
+    for derived in (_derived(overload, step) for step in dict.fromkeys(steps)):
+        _refuse(derived, wanted)
+        bits = (1 << k for k, result in enumerate(derived.results) if result.gradient_of in wanted)
+        kernels.append((derived, sum(bits)))
+    return kernels
+
+
+def needed(overload: Overload, wanted: Collection[int]) -> frozenset[int]:
+    """The tensors whose elements `pull_back` reads. Of the others it needs a shape and a dtype."""
+    return _needed(overload, frozenset(wanted))
+
+
+@functools.lru_cache(4096)
+def _needed(overload: Overload, wanted: frozenset[int]) -> frozenset[int]:
+    notes, parameters = overload.notes, overload.parameters
+    tensors = frozenset(k for k, parameter in enumerate(parameters) if parameter.type == "tensor")
+    if overload.kind == "compose" or not wanted.isdisjoint(notes["stated"]):
+        return tensors
+    try:
+        clearing = [_derived(overload, s) for _, k, s in notes["starts"] if s and k in wanted]
+        kernels = [*_kernels(overload, wanted), *((derived, 1) for derived in clearing)]
+    except NotImplementedError:
+        return frozenset()
+    read = (r for d, bits in kernels for k, r in enumerate(d.notes["reads"]) if bits >> k & 1)
+    # A rule may read the elements of an index.
+    return tensors & frozenset(k for k in tensors if parameters[k].dtype == "index").union(*read)
+
+
+def pull_back(
+    overload: Overload,
+    arguments: Sequence[Any],
+    cotangents: Sequence[Any],
+    wanted: Collection[int],
+    call: Call,
+    zeros: Zeros,
+) -> list[Any]:
+    """The gradient of each wanted parameter. `zeros` gives zeros like a result."""
+    notes, gradients = overload.notes, [None] * len(arguments)
+    if all(cotangent is None for cotangent in cotangents):
+        return gradients
+
+    def zero_result(index: int) -> Any:
+        owner = overload.results[index].gradient_of
+        return zeros(index) if owner is None else zeros_like(call, arguments[owner])
+
+    def extended(derived: Overload) -> tuple[Any, ...]:
+        return _extended(derived, arguments, derived.notes["cotangents"], cotangents, zero_result)
+
+    def contribute(index: int, gradient: Any) -> None:
+        gradients[index] = add(call, gradients[index], gradient)
+
+    for derived, bits in _kernels(overload, frozenset(wanted)):
+        found = call(derived, (*extended(derived), bits))
+        for result, gradient in zip(derived.results, found, strict=True):
+            if result.gradient_of in wanted:
+                contribute(result.gradient_of, gradient)
+    for result, index, step in notes["starts"]:
+        if index in wanted and (kept := cotangents[result]) is not None:
+            kept = call(_derived(overload, step), (*arguments, kept))[0] if step else kept
+            contribute(index, _fitted(call, kept, arguments[index]))
+    for index in (index for index in wanted if index in notes["stated"]):
+        derived = _derived(overload, notes["stated"][index])
+        (gradient,) = derived.compose(extended(derived), call)
+        _check_stated(overload, index, gradient, arguments[index])
+        contribute(index, _fitted(call, gradient, arguments[index]))
+    if traced := [index for index in wanted if index in notes["hidden"]]:
+        tape = import_module("opsmith.tracing").Tape(call)
+        inputs = [tape.watch(value) if k in traced else value for k, value in enumerate(arguments)]
+        outputs = overload.compose(inputs, tape.call)
+        found = tape.gradients(outputs, cotangents, [inputs[index] for index in traced])
+        for index, gradient in zip(traced, found, strict=True):
+            contribute(index, gradient)
+    return gradients
+
+
+def _extended(
+    derived: Overload,
+    arguments: Sequence[Any],
+    indices: Sequence[int],
+    values: Sequence[Any],
+    zeros: Zeros,
+) -> tuple[Any, ...]:
+    """The arguments, and then those tangents or cotangents that a derived op takes."""
+    added = (
+        zeros(index) if values[index] is None and not parameter.optional else values[index]
+        for index, parameter in zip(indices, derived.parameters[len(arguments) :], strict=False)
+    )
+    return *arguments, *added
+
+
+def _check_stated(overload: Overload, index: int, gradient: Any, argument: Any) -> None:
+    sizes = zip(reversed(argument.shape), reversed(gradient.shape), strict=False)
+    if len(argument.shape) > len(gradient.shape) or any(
+        own not in (1, size) for own, size in sizes
+    ):
+        raise ValueError(
+            f"{overload.name}(): the derivative of '{overload.parameters[index].name}' has shape "
+            f"{tuple(gradient.shape)}, but the argument has shape {tuple(argument.shape)}"
+        )
+
+
+def _fitted(call: Call, gradient: Any, argument: Any) -> Any:
+    """Sums over the dims along which the argument was broadcast, and casts to its dtype."""
+    if tuple(gradient.shape) == tuple(argument.shape) and gradient.dtype == argument.dtype:
+        return gradient
+    addition = import_module("opsmith.ops")._library._overload("add", "")
+    return call(_derived(addition, "vjp"), (argument, gradient, 1, gradient, 1))[0]
+
+
+def push_forward(
+    overload: Overload, arguments: Sequence[Any], tangents: Sequence[Any], call: Call, zeros: Zeros
+) -> list[Any]:
+    """The tangent of each result. `zeros` gives zeros like an argument."""
+    notes, results = overload.notes, [None] * len(overload.results)
+    given = [index for index, tangent in enumerate(tangents) if tangent is not None]
+    _refuse_hidden(overload, given)
+    transposed = [k for k in given if k in notes["stated"] or k in notes["hidden"]]
+    if notes["forward"] and (direct := [index for index in given if index not in transposed]):
+        derived = _derived(overload, notes["forward"])
+        _refuse(derived, direct)
+        if notes["forward"] == "vjp":
+            return list(call(derived, (*arguments, tangents[direct[0]], 1)))
+
+        def zero_argument(index: int) -> Any:
+            return zeros(index) if hasattr(arguments[index], "dtype") else 0
+
+        extended = _extended(derived, arguments, derived.notes["tangents"], tangents, zero_argument)
+        for index, tangent in zip(derived.notes["results"], call(derived, extended), strict=True):
+            results[index] = tangent if is_floating(tangent) else None
+    if transposed:
+        found = _by_transposing(overload, arguments, {k: tangents[k] for k in transposed}, call)
+        results = [add(call, *pair) for pair in zip(results, found, strict=True)]
+    return results
+
+
+def _by_transposing(
+    overload: Overload, arguments: Sequence[Any], tangents: dict[int, Any], call: Call
+) -> list[Any]:
+    """A gradient is linear in the cotangents, so pulling back through it pushes forward."""
+    tape = import_module("opsmith.tracing").Tape(call)
+    zeros = [zeros_like(call, result) for result in call(overload, tuple(arguments))]
+    cotangents = [tape.watch(zero) if is_floating(zero) else None for zero in zeros]
+    gradients = pull_back(overload, arguments, cotangents, tangents, tape.call, zeros.__getitem__)
+    found: list[Any] = tape.gradients(
+        [gradients[k] for k in tangents], tangents.values(), cotangents
+    )
+    return found
