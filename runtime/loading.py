@@ -1,17 +1,14 @@
 """Opens a library: from its schema, building what is stale, or from an installed package."""
 
+import functools
 import json
 import os
 import re
 from pathlib import Path
 
 from opsmith._core import cpu_isa
-from opsmith.library import Library
-from opsmith.snapshot import Snapshot
-
-# What a wheel has beside the module that holds its ops.
-PACKAGED_BINARY = "library.so"
-PACKAGED_SOURCES = "sources.json"
+from opsmith.library import Library, installed_library
+from opsmith.snapshot import PACKAGED_ANSWERS, Snapshot
 
 
 def load(schema: str | os.PathLike[str], *, name: str | None = None) -> Library:
@@ -34,15 +31,21 @@ def load(schema: str | os.PathLike[str], *, name: str | None = None) -> Library:
 
 def _load(name: str, snapshot: Snapshot) -> Library:
     binary, kept = _binary(snapshot), snapshot.copy()
-    library = Library(name, binary, kept.schema)
+    library = Library(name, binary, kept.schema, functools.partial(_load, name, kept))
     vars(library)["_snapshot"] = kept
     return library
+
+
+def open_packaged(name: str, module: str, file: str, schema: str) -> Library:
+    """What the module that Opsmith generates for a wheel calls. `file` is its own."""
+    folder, reopen = Path(file).parent, functools.partial(installed_library, module)
+    return Library(name, folder / "library.so", folder / schema, reopen, installed=True)
 
 
 def snapshot_of(library: Library) -> Snapshot:
     """The files that `library` was built from."""
     if "_snapshot" not in vars(library):
-        packaged = library._binary.with_name(PACKAGED_SOURCES)
+        packaged = library._binary.with_name(PACKAGED_ANSWERS)
         answers = json.loads(packaged.read_bytes()) if packaged.exists() else None
         vars(library)["_snapshot"] = Snapshot(library._schema, answers)
     snapshot: Snapshot = vars(library)["_snapshot"]

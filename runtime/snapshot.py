@@ -21,6 +21,8 @@ _KERNELS = HOME / "kernels"
 # By question, such as "text:helpers.py". Paths are relative to the schema's folder. An int is the
 # errno of a file that could not be read.
 Answers = dict[str, str | int]
+# The file in which a wheel keeps them, beside its binary.
+PACKAGED_ANSWERS = "sources.json"
 
 
 def _text(path: Path, folder: Path) -> str | int:

@@ -24,7 +24,6 @@ from opsmith.snapshot import Snapshot, read_bytes
 from ..cuda.compiler import requested_nvcc
 from ..emit.library import render_library
 from ..ir.op import Op
-from ..language.library import compile_schema
 from .eviction import make_room_for, remove_locked
 from .folder import replace_file
 from .ledger import was_killed
@@ -51,6 +50,8 @@ def build_schema(
         version = opsmith_digest()
         with snapshot.in_use() as schema:
             if derived:
+                from .selection import derived_op  # Here, so that no `load` pays for it.
+
                 sources = render_library([derived_op(schema, *derived)], [isa])
             else:
                 sources = render_reusing(schema, [isa], folder, version)
@@ -65,14 +66,6 @@ def build_schema(
         )
         replace_file(folder / RECORD, json.dumps(record._asdict()).encode())
         return binary
-
-
-def derived_op(schema: Path, name: str, overload: str) -> Op:
-    """Types only the ops that it may come from, since a whole library can take seconds."""
-    from ..derivatives import derive  # Imported here, so that no `load` pays for it.
-
-    ops = compile_schema(schema, lambda entry: name.endswith(f"_{entry.signature.name}"))
-    return derive(ops, name, overload)
 
 
 def build_ops(key: Iterable[object], ops: Sequence[Op], isas: Sequence[str]) -> Path:

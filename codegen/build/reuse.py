@@ -20,6 +20,7 @@ from ..language.library import compile_schema
 from ..language.modules import Constant, Helper, Module, Modules
 from ..language.plans import read_rules
 from ..schema.model import Entry, OpKind
+from ..schema.reader import read_entries
 from .folder import replace_file
 
 _RENDERED = ".rendered.json"
@@ -45,7 +46,7 @@ def render_reusing(schema: Path, isas: Sequence[str], folder: Path, version: str
     ops = compile_schema(schema, is_wanted)
     fresh = dict(zip(retyped, render_library(ops, isas).ops, strict=True))
     sources = {
-        key: fresh.get(key) or OpSources(op=Op(entry, read_rules(entry)), **earlier[key])
+        key: fresh.get(key) or OpSources(op=untyped(entry), **earlier[key])
         for key, entry in entries.items()
     }
     kept = {
@@ -56,11 +57,17 @@ def render_reusing(schema: Path, isas: Sequence[str], folder: Path, version: str
     return LibrarySources(tuple(sources.values()))
 
 
-def read_all_helpers(ops: Sequence[Op]) -> None:
-    """Reads every file that the ops or their derivatives can need, for a snapshot to keep."""
-    modules = Modules()
-    for op in ops:
-        _described(op.entry, modules)
+def untyped(entry: Entry) -> Op:
+    """It has no kernels, and serves where only its entry is read."""
+    return Op(entry, read_rules(entry))
+
+
+def read_everything(schema: Path) -> list[Entry]:
+    """Reads each file that the ops or their derivatives can need, for a snapshot to keep."""
+    modules, entries = Modules(), read_entries(schema)
+    for entry in entries:
+        _described(entry, modules)
+    return entries
 
 
 def _described(entry: Entry, modules: Modules) -> list[str]:

@@ -10,13 +10,9 @@ from typing import TYPE_CHECKING
 from ..build.cache import publish
 from ..build.folder import runtime_files
 from ..build.library import LIBRARY, Project, cache_root, locked
-from ..build.ninja import BuildError, Graph, run_ninja
-from ..diagnostics import Source
+from ..build.ninja import BuildError, Graph
+from ..build.selection import ops_named
 from ..emit.library import OpSources, render_library
-from ..language.entries import compile_entry
-from ..language.functions import Compiler
-from ..schema.model import OpKind
-from ..schema.reader import entry_nodes, read_entry
 from .compiler import CudaCompiler
 
 if TYPE_CHECKING:
@@ -43,20 +39,15 @@ def link_and_load(
     project.files |= runtime_files("include")
     folder = module_folder(compiler, name)
     with locked(folder):
-        project.write(folder)
-        run_ninja(folder)
+        project.build(folder)
         return ctypes.CDLL(str(publish(folder)))
 
 
 def _render(schema: Path, name: str, fingerprint: str) -> OpSources:
-    """Types only the entries of that name, since a whole library can take seconds."""
-    entries = map(read_entry, entry_nodes(Source.read(schema)))
-    own = (e for e in entries if e.signature.name == name and e.kind is not OpKind.COMPOSE)
-    named = [compile_entry(entry, Compiler()) for entry in own]
-    for op in render_library(named, isas=()).ops:
+    for op in render_library(ops_named(schema, name), isas=()).ops:
         if op.fingerprint == fingerprint:
             return op
     raise BuildError(
-        f"{name}(): cannot build its GPU kernels, since {schema} or a helper file has changed "
+        f"{name}(): cannot build its GPU kernels, since Opsmith or {schema} has changed "
         "since the library was built; load or build it again"
     )
