@@ -1,17 +1,15 @@
-"""Render a schema's C++, CUDA and build.ninja."""
+"""Render a schema's C++, CUDA, type stubs and build.ninja."""
 
 from __future__ import annotations
 
 import argparse
 from pathlib import Path
 
-from ..build.library import LIBRARY, library_project, locked
-from ..build.ninja import run_ninja
-from ..build.toolchain import Toolchain
-from ..cuda.compiler import requested_nvcc
+from ..build.library import locked
+from ..build.portable import portable_project
 from ..diagnostics import counted
 from ..language.library import compile_schema
-from . import SUCCESS, add_schema
+from . import SUCCESS, add_json, add_schema, print_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,24 +17,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, default="generated", help="the folder (default: %(default)s)"
     )
-    add_cuda(parser)
+    add_contents(parser, "0")
 
 
-def add_cuda(parser: argparse.ArgumentParser) -> None:
+def add_contents(parser: argparse.ArgumentParser, default_order: str) -> None:
+    parser.add_argument(
+        "--gradients",
+        type=int,
+        choices=range(4),
+        metavar="ORDER",
+        help=f"include derivatives up to this order, from 0 to 3 (default: {default_order})",
+    )
     parser.add_argument(
         "--cuda",
         action="store_true",
         help="build GPU kernels too, as setting OPSMITH_CUDA_ARCHS does",
     )
+    add_json(parser)
 
 
-def run(options: argparse.Namespace, build: bool = False) -> int:
-    ops, toolchain = compile_schema(options.schema), Toolchain.find()
-    project = library_project(ops, toolchain, toolchain.isas, requested_nvcc(options.cuda))
+def run(options: argparse.Namespace) -> int:
+    project = portable_project(compile_schema(options.schema), options.gradients or 0, options.cuda)
     with locked(options.output):
         changed = project.write(options.output)
-        print(f"{options.output}: {counted(len(changed), 'file')} written", flush=True)
-        if build:
-            run_ninja(options.output, show_progress=True)
-            print(options.output / LIBRARY)
+    if options.json:
+        print_json({"folder": str(options.output), "written": changed})
+    else:
+        print(f"{options.output}: {counted(len(changed), 'file')} written")
     return SUCCESS

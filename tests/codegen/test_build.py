@@ -32,7 +32,7 @@ def test_only_what_an_edit_touches_is_rebuilt(tmp_path):
     def build(text, factor):
         before = modified(output)
         schema = write_schema(folder, text, mine=f"K = {factor}")
-        assert main(["build", str(schema), "-o", str(output)]) == 0
+        assert main(["build", str(schema), "-o", str(output), "--gradients=0"]) == 0
         return {name for name, time in modified(output).items() if before.get(name) != time}
 
     f, g = scaled("f", 2), scaled("g", "K", helpers="mine.py")
