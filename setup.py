@@ -30,9 +30,12 @@ class BuildWithNinja(build_ext):
     def run(self) -> None:
         import_from_checkout("opsmith")
         import_from_checkout("opsmith.codegen")
-        package = importlib.import_module("opsmith.codegen.build.package")
+        prebuilt = importlib.import_module("opsmith.codegen.build.prebuilt")
         in_checkout = self.inplace or self.editable_mode
-        package.build_package(ROOT / "runtime" if in_checkout else Path(self.build_lib, "opsmith"))
+        package = ROOT / "runtime" if in_checkout else Path(self.build_lib, "opsmith")
+        # A checkout also wants `generated/`, which only a real build fills.
+        prebuilt.provide_binaries(package, reuse=not in_checkout)
+        prebuilt.write_stub(package)
 
 
 class BuildWithSchema(build_py):
@@ -44,11 +47,15 @@ class BuildWithSchema(build_py):
 
 setup(
     package_dir=FOLDERS,
-    packages=[*FOLDERS, *(f"opsmith.codegen.{name}" for name in find_packages("codegen"))],
+    packages=[
+        *FOLDERS,
+        *(f"{top}.{name}" for top, folder in FOLDERS.items() for name in find_packages(folder)),
+    ],
     package_data={
-        "opsmith": ["py.typed", "*.pyi", "include/**/*", "cuda/**/*"],
-        "opsmith.templates": ["*.j2"],
+        "opsmith": ["include/**/*", "cuda/**/*", "cpp/opsmith/*", "cmake/*.cmake"],
+        "opsmith.templates": ["**/*.j2"],
     },
+    data_files=[("share/cmake/Opsmith", ["runtime/cmake/prefix/OpsmithConfig.cmake"])],
     include_package_data=False,
     ext_modules=[Extension("opsmith._core", sources=[])],
     cmdclass={"build_ext": BuildWithNinja, "build_py": BuildWithSchema},

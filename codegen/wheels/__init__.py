@@ -1,0 +1,1 @@
+"""Users' packages: making one, and building its ops with setuptools."""
