@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import shutil
 import sys
 from pathlib import Path
 
@@ -40,9 +41,12 @@ class BuildWithNinja(build_ext):
 
 class BuildWithSchema(build_py):
     def run(self) -> None:
+        if self.editable_mode:
+            return
+        package = Path(self.build_lib, "opsmith")
+        shutil.rmtree(package, ignore_errors=True)  # It may hold modules that have since gone.
         super().run()
-        if not self.editable_mode:
-            self.copy_file(SCHEMA, str(Path(self.build_lib, "opsmith", SCHEMA)))
+        self.copy_file(SCHEMA, str(package / SCHEMA))
 
 
 setup(
