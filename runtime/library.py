@@ -25,7 +25,8 @@ class Library:
 
     Its own attributes start with an underscore, which no op's name does. A pickle holds `reopen`,
     which gives the library again in another process. It must then be the same code, unless the
-    library is `installed`, and so may have been upgraded.
+    library is `installed`, and so may have been upgraded. `sources` is the text that derivatives
+    will be built from, which the binary does not reflect.
     """
 
     def __init__(
@@ -36,11 +37,13 @@ class Library:
         reopen: "Callable[[], Library] | None" = None,
         *,
         installed: bool = False,
+        sources: str = "",
     ) -> None:
         self._name = name
         self._binary = binary.absolute()
         self._schema = schema
         self._reopen, self._installed = reopen, installed
+        self._sources = sources
         self._ops = _core.load_ops(self, os.fsencode(self._binary))
         self._found: dict[tuple[str, str], Overload] = {}
         for op_name, op in self._ops.items():
@@ -84,7 +87,7 @@ class Library:
         import hashlib
 
         entries = [entry[:-1] for op in self._ops.values() for entry in op._entries()]
-        return hashlib.sha256(repr(entries).encode()).hexdigest()
+        return hashlib.sha256(repr((entries, self._sources)).encode()).hexdigest()
 
     def __reduce__(self) -> tuple[Any, ...]:
         if not self._reopen:
@@ -109,6 +112,11 @@ def live_libraries() -> dict[str, Library]:
     return dict(_by_name)
 
 
+def library_in_use(name: str, digest: str) -> Library | None:
+    named = (each for each in (_by_name.get(name), *_in_use) if each and each._name == name)
+    return next((library for library in named if library._digest == digest), None)
+
+
 def installed_library(module: str) -> Library:
     library: Library = import_module(module)._library
     return library
@@ -119,9 +127,8 @@ _unpickled: dict[str, Library] = {}
 
 
 def _same_library(name: str, digest: str, reopen: Callable[[], Library]) -> Library:
-    for library in (_by_name.get(name), *_in_use):
-        if library and library._name == name and library._digest == digest:
-            return library
+    if library := library_in_use(name, digest):
+        return library
     library = reopen()
     if library._digest != digest:
         raise RuntimeError(

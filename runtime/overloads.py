@@ -176,7 +176,7 @@ def _stand_in(value: Any, host: Host) -> Any:
     kind = type(value)
     if kind in _PLAIN:
         return value
-    if isinstance(value, tuple | list) and kind is not Spec:
+    if isinstance(value, tuple | list) and not isinstance(value, Spec):
         return tuple(_stand_in(item, host) for item in value)
     return 1 if kind is Unknown else host.stand_in(value)
 

@@ -2,26 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from ..dtypes import ARRAY_DTYPES, DType, Kind
-from ..ir import primitives
-from ..ir.nodes import Const, applications
 from ..ir.op import Op, Operand, Role
 from ..ir.routes import notes_of
-from ..ir.rules import Argument, Operation, Rule, RuleType
-from ..schema.model import DTypeSource, Entry, Open, OpKind, Result
+from ..schema.model import DTypeSource, Entry, Open, Result
 from ..schema.parameters import Parameter
+from . import reads
 from .rules import PythonRulePrinter
-
-# By operation, the operands that name dims.
-_DIM_OPERANDS = {
-    "wrap": (0,),
-    "movedim": (1, 2),
-    **dict.fromkeys(
-        ("item", "replace", "unsqueeze", "unflatten", "narrow", "along", "laid_along"), (1,)
-    ),
-}
 
 
 def describe(op: Op) -> str:
@@ -38,10 +25,11 @@ def describe(op: Op) -> str:
     values = {
         "wanted": op.wanted.index if op.wanted else None,
         "notes": dict(notes_of(op)),
-        "checks_data": _checks_data(op),
-        "dim_parameters": tuple(sorted(set(_dim_parameters(op)))),
+        "checks_data": reads.checks_data(op),
+        "dim_parameters": tuple(sorted(set(reads.dim_parameters(op)))),
         "permutations": tuple(rule.parameter.index for rule in op.rules.permutations),
-        "kernel_reads": tuple(dict.fromkeys(_kernel_reads(op))),
+        "kernel_reads": tuple(dict.fromkeys(reads.kernel_reads(op))),
+        "subscripting": reads.subscripting_coordinates(op),
     }
     lines += (f"{name} = {value!r}" for name, value in values.items())
     for name, statements in PythonRulePrinter(op).functions().items():
@@ -114,44 +102,3 @@ def _operand(operand: Operand) -> str:
         per_row=operand.per_row,
         follows_keepdim=operand.follows_keepdim,
     )
-
-
-def _dim_parameters(op: Op) -> Iterator[int]:
-    def search(rule: Rule | None, is_dim: bool = False) -> Iterator[int]:
-        if isinstance(rule, Argument) and is_dim:
-            yield rule.parameter.index
-        elif isinstance(rule, Operation):
-            passes_on = is_dim and (
-                rule.name in ("single", "choose")
-                or (rule.name, rule.type) == ("add", RuleType.INTS)
-            )
-            for place, operand in enumerate(rule.operands):
-                names_dim = place in _DIM_OPERANDS.get(rule.name, ())
-                is_test = rule.name == "choose" and place == 0
-                yield from search(operand, names_dim or (passes_on and not is_test))
-
-    rules = op.rules
-    yield from search(rules.row_dims, is_dim=True)
-    conditions = (requirement.condition for requirement in rules.requirements)
-    shapes = (result.shape for result in rules.results)
-    for rule in (*conditions, *shapes, rules.domain, *(operand.view for operand in op.operands)):
-        yield from search(rule)
-
-
-def _checks_data(op: Op) -> bool:
-    reports = (applications(kernel.function.body, primitives.REPORT) for kernel in op.kernels)
-    return op.entry.kind is OpKind.DISPATCH or any(next(found, None) for found in reports)
-
-
-def _kernel_reads(op: Op) -> Iterator[tuple[int, int | None]]:
-    whole = (primitives.INTEGER_ARGUMENT, primitives.REAL_ARGUMENT)
-    for kernel in op.kernels:
-        body = kernel.function.body
-        for read in applications(body, *whole, primitives.LIST_ITEM, primitives.LIST_LENGTH):
-            assert isinstance(read.detail, int)
-            if read.primitive is primitives.LIST_LENGTH:
-                yield read.detail, -1
-            elif read.primitive is primitives.LIST_ITEM and isinstance(read.operands[0], Const):
-                yield read.detail, int(read.operands[0].value or 0)
-            else:
-                yield read.detail, None

@@ -19,7 +19,8 @@ namespace {
 
 using Overloads = std::vector<const opsmith_op*>;
 
-py::object make_op(py::handle library, const Overloads& overloads) {
+py::object make_op(py::handle library, const Overloads& overloads,
+                   const std::string& qualified_name) {
   std::string doc;
   for (const opsmith_op* overload : overloads) {
     doc += (doc.empty() ? "" : "\n\n") + std::string(overload->signature);
@@ -27,9 +28,17 @@ py::object make_op(py::handle library, const Overloads& overloads) {
   }
   auto op = py::reinterpret_steal<py::object>(new_op(library.ptr(), overloads).release());
   op.attr("__name__") = overloads.front()->name;
-  op.attr("__qualname__") = overloads.front()->name;
+  op.attr("__qualname__") = qualified_name;
   op.attr("__doc__") = doc;
   return op;
+}
+
+const char* overload_name(const opsmith_op& entry) {
+  return *entry.overload ? entry.overload : "default";
+}
+
+py::object make_single_op(py::handle library, const opsmith_op& entry) {
+  return make_op(library, {&entry}, std::string(entry.name) + "." + overload_name(entry));
 }
 
 const opsmith_library& open_table(const std::string& path) {
@@ -65,10 +74,10 @@ py::dict load_ops(py::handle library, const py::bytes& binary) {
   }
   py::dict ops;
   for (const auto& [name, overloads] : by_name) {
-    const py::object op = make_op(library, overloads);
+    const py::object op = make_op(library, overloads, std::string(name));
     ops[py::str(name)] = op;
     for (const opsmith_op* overload : overloads) {
-      op.attr(*overload->overload ? overload->overload : "default") = make_op(library, {overload});
+      op.attr(overload_name(*overload)) = make_single_op(library, *overload);
       for (const py::handle alias : aliases_of(*overload)) ops[alias] = op;
     }
   }
@@ -80,7 +89,7 @@ py::object find_op(py::handle library, const py::bytes& binary, const std::strin
   const opsmith_library& table = open_table(binary);
   for (int index = 0; index < table.op_count; ++index) {
     const opsmith_op* entry = table.ops[index];
-    if (name == entry->name && overload == entry->overload) return make_op(library, {entry});
+    if (name == entry->name && overload == entry->overload) return make_single_op(library, *entry);
   }
   return py::none();
 }

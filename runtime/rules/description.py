@@ -68,8 +68,10 @@ class Description(NamedTuple):
     dim_parameters: tuple[int, ...]
     permutations: tuple[int, ...]
     # The parameters whose values a kernel reads, each with the item that it reads of a list or a
-    # tensor's shape. None stands for any item, and -1 for how many there are.
-    kernel_reads: tuple[tuple[int, int | None], ...]
+    # tensor's shape. None stands for any item, and "length" for how many there are.
+    kernel_reads: tuple[tuple[int, int | str | None], ...]
+    # By operand, a coordinate that is only ever an index: of which operands, and which of theirs.
+    subscripting: Mapping[int, tuple[tuple[int, int], ...]]
     rules: Callable[[Any], None] | None = None
     view_results: Callable[[Any], None] | None = None
     compose: Callable[[Any], None] | None = None

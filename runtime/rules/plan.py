@@ -231,51 +231,51 @@ class Plan(Reader):
     # ---- Results ----
 
     def _prepare_results(self) -> None:
-        per_row = {o.source: o for o in self.description.operands if o.writes and o.per_row}
         for index, result in enumerate(self.description.results):
             if result.mutates is not None:
                 continue
             if result.gradient_of is not None:
                 self._prepare_gradient(index, result.gradient_of)
-                continue
-            keeps = index in per_row and self.keeps_dims(per_row[index])
-            if index not in self.results:
-                self.set_shape(index, self.rows(keeps) if index in per_row else self.domain)
+            elif index not in self.results:
+                per_row = self._per_row_operand(index)
+                self.set_shape(
+                    index, self.rows(self.keeps_dims(per_row)) if per_row else self.domain
+                )
             view = self.results[index]
             if index in self.fills:
                 self._check_fill(self.fills[index], view)
             if index not in self._ruled_strides:
-                strides = self._strides(
-                    view.shape, result.contiguous, index in per_row and not keeps
-                )
-                view = self.results[index] = view._replace(strides=strides)
+                view = view._replace(strides=self.strides_for(index, view.shape))
             layout.check_addressable(view)
+            self.results[index] = view
+
+    def _per_row_operand(self, result: int) -> Operand | None:
+        operands = self.description.operands
+        return next((o for o in operands if o.writes and o.per_row and o.source == result), None)
 
     def _prepare_gradient(self, index: int, parameter: int) -> None:
         wanted = self.description.wanted
         is_wanted = wanted is None or self.arguments[wanted] >> index & 1
-        view = self.tensors.get(parameter, View((), "bool", ()))
+        view = self.results[index] = self.tensors.get(parameter, View((), "bool", ()))
         if not (is_wanted and parameter in self.arrays and "float" in view.dtype):
             self.absent.add(index)
-        if self.description.results[index].contiguous or layout.is_contiguous(view):
-            strides = layout.contiguous_strides(view.shape)
-        else:
-            strides = layout.strides_like(view.shape, [view, *self._inputs])
-        self.results[index] = view._replace(strides=strides)
-
-    def _strides(self, shape: Sizes, contiguous: bool, lacks_rows: bool) -> Sizes:
-        if contiguous or len(shape) < 2 or all(map(layout.is_contiguous, self._inputs)):
-            return layout.contiguous_strides(shape)
-        if not lacks_rows:
-            return layout.strides_like(shape, self._inputs)
-        kept = layout.strides_like(self.rows(keepdim=True), self._inputs)
-        return tuple(stride for dim, stride in enumerate(kept) if dim not in self.row_dims)
 
     def strides_for(self, result: int, shape: Sizes) -> Sizes:
-        """The strides of a result, once those of its sizes that depend on data are named."""
         if result in self._ruled_strides:
             raise Undecided
-        return self._strides(shape, self.description.results[result].contiguous, lacks_rows=False)
+        declared = self.description.results[result]
+        own = [] if declared.gradient_of is None else [self.results[result]]
+        if (
+            declared.contiguous
+            or len(shape) < 2
+            or all(map(layout.is_contiguous, own or self._inputs))
+        ):
+            return layout.contiguous_strides(shape)
+        per_row = self._per_row_operand(result)
+        if own or not per_row or self.keeps_dims(per_row):
+            return layout.strides_like(shape, own + self._inputs)
+        kept = layout.strides_like(self.rows(keepdim=True), self._inputs)
+        return tuple(stride for dim, stride in enumerate(kept) if dim not in self.row_dims)
 
     def source_of(self, view: View) -> int:
         """The parameter whose tensor is this very view."""
