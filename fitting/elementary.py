@@ -8,6 +8,9 @@ from mpmath import mp, mpf
 from .minimax import Problem, round_to
 from .tables import Table, constant, exact, polynomial, rational
 
+# The slope of the line that stays nearest to log2(1 + f), as a function of s = f / (2 + f).
+POWER_LOG_SLOPE = 2.90625
+
 
 def odd_series(function: Callable[[mpf], mpf], limit: mpf) -> Problem:
     """P in `function(r) = r + r^3 P(r^2)`, for r up to `limit`."""
@@ -61,6 +64,15 @@ def centred_log(precision: int) -> Problem:
 def wide_log(precision: int) -> Problem:
     base, twelfth = odd_series(lambda s: 2 * mp.atanh(s / 2), 6 - mp.sqrt(32)), 1 / mpf(12)
     return replace(base, target=lambda z: base.target(z) - round_to(twelfth, precision))
+
+
+def power_log(_: int) -> Problem:
+    return Problem(
+        lambda z: 2 * mp.atanh(mp.sqrt(z)) / mp.sqrt(z) / mp.ln2 - POWER_LOG_SLOPE,
+        mp.sqrt,
+        mpf(0),
+        (3 - mp.sqrt(8)) ** 2,
+    )
 
 
 def short_ln2(precision: int) -> tuple[float, float]:
@@ -129,8 +141,13 @@ def rsqrt(_: int) -> Problem:
     return Problem(lambda t: 1 / mp.sqrt(t), mp.sqrt, mpf(3) / 4, mpf(27) / 32)
 
 
+def exp2_up_to(limit: mpf) -> Problem:
+    return Problem(lambda f: (2**f - 1) / f, lambda f: f / 2**f, -limit, limit)
+
+
 def exp2(_: int) -> Problem:
-    return Problem(lambda f: (2**f - 1) / f, lambda f: f / 2**f, mpf(-0.5), mpf(0.5))
+    """A little over 1/2, because a power finds its nearest whole number from a rough logarithm."""
+    return exp2_up_to(mpf(0.525))
 
 
 def half_tanh(_: int) -> Problem:
@@ -202,6 +219,13 @@ TABLES = (
         polynomial(wide_log, 4),
         polynomial(wide_log, 8),
     ),
+    exact("POWER_LOG_SLOPE", "See POWER_LOG_SERIES.", lambda _: POWER_LOG_SLOPE),
+    Table(
+        "POWER_LOG_SERIES",
+        "There, log2(1 + f) = s (SLOPE + P(s^2)), with s = f / (2 + f). The error is absolute.",
+        polynomial(power_log, 4),
+        polynomial(power_log, 8),
+    ),
     Table(
         "ATANH_SERIES",
         "atanh(s) = s + s^3 P(s^2), for |s| <= 0.37.",
@@ -262,7 +286,11 @@ TABLES = (
         lambda: mpf("0.044715") * mp.sqrt(8 / mp.pi),
         words=2,
     ),
-    Table("HALF_EXP2_SERIES", "2^f = 1 + f P(f), for |f| <= 1/2.", polynomial(exp2, 4)),
+    Table(
+        "HALF_EXP2_SERIES",
+        "2^f = 1 + f P(f), for |f| <= 1/2.",
+        polynomial(lambda _: exp2_up_to(mpf(0.5)), 4),
+    ),
     Table("HALF_TANH_RATIO", "tanh(x) = x R(x^2), for |x| <= 5.", rational(half_tanh, 2, 2)),
     Table("HALF_LOG_SERIES", "As LOG_SERIES.", polynomial(log1p, 4)),
     Table("HALF_SIN_SERIES", "As SIN_SERIES, for |r| <= pi/2.", polynomial(half_sin, 3)),

@@ -39,12 +39,12 @@ def within(x: float, limit: float) -> float:
 
 def inverse_erfcx(x: float) -> float:
     """For x from 0 to STRAIGHT_FROM."""
-    return fma(x, SQRT_PI, fma(-x, rational(x, ERFCX_RATIO), 1.0))
+    return fma(x, SQRT_PI - rational(x, ERFCX_RATIO), 1.0)
 
 
 def inverse_normal_ratio(x: float) -> float:
     """`1 / erfcx(x / sqrt(2))`, likewise."""
-    return fma(x, SQRT_HALF_PI, fma(-x, rational(x, NORMAL_RATIO), 1.0))
+    return fma(x, SQRT_HALF_PI - rational(x, NORMAL_RATIO), 1.0)
 
 
 def excess(x: float) -> float:
@@ -88,7 +88,7 @@ def erfcx(x: float) -> float:
     # Halved, the line cannot overflow.
     of_size = 0.5 / fma(size, 0.5 * SQRT_PI, fma(-0.5 * near, rational(near, ERFCX_RATIO), 0.5))
     if x < 0.0:
-        return fma(2.0, wide_exp(two_product(greater(x, -near), greater(x, -near))), -of_size)
+        return fma(2.0, wide_exp(two_product(near, near)), -of_size)
     return of_size
 
 

@@ -1,9 +1,18 @@
 """A power of integers, or of floats with the special values of C's `pow`."""
 
+from .coefficients import EXP2_SERIES, LOG2_E, POWER_LOG_SERIES, POWER_LOG_SLOPE
 from .double_word import two_product, two_sum
 from .exponential import wide_exp
-from .floats import EXPONENT_MASK, SIGN_BIT, is_outside
-from .logarithm import log, wide_log
+from .floats import (
+    EXPONENT_BIAS,
+    EXPONENT_ROUNDER,
+    FRACTION_BITS,
+    SIGN_BIT,
+    SMALLEST_NORMAL,
+    is_outside,
+    power_from_sum,
+)
+from .logarithm import centred, log, wide_log
 from .operators import is_floating, isfinite, isnan, signbit
 from .primitives import (
     cast,
@@ -12,12 +21,16 @@ from .primitives import (
     floor,
     fma,
     from_bits,
+    greater,
     inf,
-    lesser,
     nan,
+    polynomial,
     sqrt,
     to_bits,
 )
+
+# An exponent multiplies the logarithm's error. Up to here, a few bits to spare make up for that.
+MODERATE_EXPONENT = 16.0
 
 
 def integer_power(x: int, n: int) -> int:
@@ -31,24 +44,42 @@ def integer_power(x: int, n: int) -> int:
 
 
 def is_simple(y: float) -> bool:
-    """Whether y is 3, or 1/2, 1 or 2 with either sign."""
-    power_of_two = from_bits(to_bits(y) & (EXPONENT_MASK & ~SIGN_BIT))
-    return (abs(y) == lesser(power_of_two, 2.0) and power_of_two >= 0.5) or y == 3.0
+    """Whether y is 3, or is 1/4, 1/2, 1 or 2 with either sign."""
+    return ((to_bits(y) - to_bits(0.25)) & ~(SIGN_BIT | 3 << FRACTION_BITS) == 0) | (y == 3.0)
 
 
 def simple_power(x: float, y: float) -> float:
     if y >= 1.0:
         return x * x if y == 2.0 else x if y == 1.0 else x * x * x
-    if abs(y) == 0.5:
-        root = inf if x == -inf else sqrt(x + 0.0)
-        return root if y > 0.0 else 1.0 / root
-    inverse = 1.0 / x
-    return inverse if y == -1.0 else inverse / x
+    if y <= -1.0:
+        inverse = 1.0 / x
+        return inverse if y == -1.0 else inverse / x
+    root = inf if x == -inf else sqrt(x + 0.0)
+    root = 1.0 / root if y < 0.0 else root
+    return sqrt(root) if abs(y) == 0.25 else root
 
 
-def unusual_power(x: float, y: float, of_size: float) -> float:
-    """Where x is not positive, or either is not finite. `of_size` is `|x|^y` where it can be."""
+def moderate_power(x: float, y: float) -> tuple[float, float]:
+    """`x^y` and roughly its logarithm in base 2, for a positive normal x and a normal result."""
+    k, step = centred(x)
+    m = from_bits(to_bits(x) + step)
+    f = m - 1.0
+    s = f / (m + 1.0)
+    residue = fma(-s, f, f - (s + s))
+    high = fma(s, POWER_LOG_SLOPE, -k)
+    low = fma(residue, fma(s, -LOG2_E, LOG2_E), fma(s, POWER_LOG_SLOPE, -k - high))
+    low = fma(s, polynomial(s * s, POWER_LOG_SERIES), low)
+    total = fma(y, high, EXPONENT_ROUNDER)
+    whole = total - EXPONENT_ROUNDER
+    r = fma(y, low, fma(y, high, -whole))
+    return fma(r, polynomial(r, EXP2_SERIES), 1.0) * power_from_sum(total), whole
+
+
+def any_power(x: float, y: float) -> float:
     size = abs(x)
+    high, low = wide_log(size)
+    product, error = two_product(y, high)
+    of_size = wide_exp((product, fma(y, low, error)))
     if y == 0.0 or x == 1.0:
         return 1.0
     if isnan(x) or isnan(y) or (-inf < x < 0.0 and floor(y) != y):
@@ -81,12 +112,13 @@ def slope_in_base(x: float, y: float) -> float:
 def float_power(x: float, y: float) -> float:
     if is_simple(y):
         return simple_power(x, y)
-    high, low = wide_log(abs(x))
-    product, error = two_product(y, high)
-    usual = wide_exp((product, fma(y, low, error)))
-    if is_outside(x, from_bits(1), inf) or not isfinite(y):
-        return unusual_power(x, y, usual)
-    return usual
+    usual, doublings = moderate_power(x, y)
+    size = greater(abs(doublings), abs(y) * ((EXPONENT_BIAS - 2) / MODERATE_EXPONENT))
+    return (
+        usual
+        if size <= EXPONENT_BIAS - 2 and not is_outside(x, SMALLEST_NORMAL, inf)
+        else any_power(x, y)
+    )
 
 
 def pow(x: int | float, y: int | float) -> float:

@@ -105,13 +105,12 @@ def cos(x: float) -> float:
 
 def reduce_angle_in_words(x: float) -> tuple[int, tuple[float, float]]:
     """As `reduce_angle`. Where the remainder is tiny, its low word may be as large as its high."""
-    if x > MODERATE_UP_TO:
-        return reduce_large_in_words(x)
     total = fma(x, 2.0 / pi, ROUNDER)
     count = total - ROUNDER
     second, second_error = two_product(count, -HALF_PI[1])
     high, error = ordered_two_sum(fma(count, -HALF_PI[0], x), second)
-    return to_bits(total), (high, error + fma(count, -HALF_PI[2], second_error))
+    usual = to_bits(total), (high, error + fma(count, -HALF_PI[2], second_error))
+    return reduce_large_in_words(x) if x > MODERATE_UP_TO else usual
 
 
 @derivative(x=lambda result: fma(result, result, 1.0))
