@@ -6,8 +6,9 @@ from concurrent.futures import ProcessPoolExecutor
 
 import opsmith
 from opsmith.codegen.commands import existing_file
+from opsmith.codegen.verification.counts import natural
 
-from .options import common_parser, natural
+from .options import common_parser
 from .report import Verdict, targets_report
 from .settings import ISA_VARIABLES, Settings
 from .suites import SUITES, run_suites, threads_text

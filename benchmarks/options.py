@@ -4,6 +4,8 @@ import argparse
 import math
 import re
 
+from opsmith.codegen.verification.counts import natural
+
 
 def common_parser(program: str, description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(f"python -m {program}", description=description)
@@ -12,18 +14,6 @@ def common_parser(program: str, description: str | None) -> argparse.ArgumentPar
     add("--only", type=pattern, default="", metavar="REGEX", help="run the cases that match it")
     add("--scale", type=positive, default=1.0, help="multiplies every size (default: 1)")
     return parser
-
-
-def natural(word: str) -> int:
-    if not word.isdecimal():
-        raise argparse.ArgumentTypeError(f"'{word}' is not a whole number")
-    return int(word)
-
-
-def counting(word: str) -> int:
-    if not natural(word):
-        raise argparse.ArgumentTypeError("it must be at least 1")
-    return int(word)
 
 
 def positive(word: str) -> float:

@@ -13,11 +13,11 @@ from pathlib import Path
 
 from opsmith.codegen.commands import existing_file
 from opsmith.codegen.diagnostics import SchemaError
+from opsmith.codegen.verification.counts import counting, natural
 from opsmith.codegen.verification.pointwise import Variant, is_measurable, variants
 from opsmith.codegen.verification.subjects import Schema, UnknownOp
 from opsmith.snapshot import BUILT_IN_SCHEMA
 
-from ..options import counting, natural
 from .records import Record, read_records, write_records
 from .search import Effort, fingerprint, search
 

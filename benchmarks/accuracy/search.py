@@ -12,8 +12,6 @@ import numpy as np
 import opsmith
 from opsmith import ops
 from opsmith.codegen.ir.nodes import Apply, Const, Table, walk
-from opsmith.codegen.language.entries import compile_entry
-from opsmith.codegen.language.functions import Compiler
 from opsmith.codegen.verification import floats, sampling
 from opsmith.codegen.verification.floats import Array
 from opsmith.codegen.verification.pointwise import Variant, float_dtypes
@@ -147,7 +145,7 @@ def fingerprint(variant: Variant) -> str:
     entry, digest = variant.subject.entry, hashlib.sha256()
     scale = entry.error_scale.value if entry.error_scale else ""
     digest.update(repr((entry.reference, scale, [*map(str, variant.domains)])).encode())
-    for kernel in compile_entry(entry, Compiler()).kernels:
+    for kernel in variant.subject.op.kernels:
         for step in (s for s in walk(kernel.function.body) if isinstance(s, Apply)):
             constants = [operand for operand in step.operands if isinstance(operand, Const)]
             table = step.detail if isinstance(step.detail, Table) else None

@@ -78,9 +78,14 @@ def ulps(actual: float, exact: Exact, form: Format, scale: float = 0.0) -> float
         return 0.0 if (actual > 0) == (exact > 0) else math.inf
     found = math.copysign(1, actual) * form.beyond if math.isinf(actual) else actual
     wanted = max(-form.beyond, min(exact, form.beyond))
-    # Towards zero, so that a value just below a power of two keeps its own, finer spacing.
-    size = float(mp.fadd(abs(wanted), 0, prec=53, rounding="d"))
-    return float(abs(mp.fsub(found, wanted)) / form.spacing(max(size, scale)))
+    return float(abs(mp.fsub(found, wanted)) / form.spacing(max(size_of(exact, form), scale)))
+
+
+def size_of(exact: Exact, form: Format) -> float:
+    """Rounded down, so that a value just below a power of two keeps its own, finer spacing."""
+    if not abs(exact) < form.largest:
+        return form.largest
+    return abs(float(mp.fadd(exact, 0, prec=53, rounding="d")))
 
 
 def spacing(size: Array, dtype: DTypeLike) -> Array:

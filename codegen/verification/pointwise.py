@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 
 from ..dtypes import DType
 from ..language.samples import Domain
-from ..schema.model import Open, OpKind
+from ..schema.model import Open
 from ..schema.parameters import Parameter, ParameterType
 from . import floats, references, sampling
 from .floats import Array, Exact, widen
@@ -92,7 +92,7 @@ class Variant:
         """Of each of these results, or else of the op's. NaN marks where there is no reference."""
         elements = list(zip(*map(floats.as_list, columns), strict=True))
         exact = [self.exact(*element) for element in elements]
-        either_sign = [references.has_negative_zero(self.arguments(*e)) for e in elements]
+        either_sign = [*map(references.has_negative_zero, elements)]
         scales = self.error_scale(*columns).tolist()
 
         def errors(result: Array) -> Iterator[float]:
@@ -120,9 +120,8 @@ def is_measurable(subject: Subject) -> bool:
     """Whether it is a pointwise function to one float, and names its reference."""
     entry = subject.entry
     return (
-        entry.kind is OpKind.POINTWISE
+        subject.is_elementwise
         and entry.reference is not None
-        and not entry.views
         and [(r.dtype, r.mutates) for r in entry.results] == [(Open.FIRST_VARIABLE, None)]
         and bool(float_dtypes(subject))
     )

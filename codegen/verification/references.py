@@ -6,7 +6,7 @@ import math
 import pkgutil
 import signal
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
@@ -107,6 +107,6 @@ def element_values(function: Function, entry: Entry, arguments: Arguments) -> li
     return None if is_limit and any(value != value for value in values) else values
 
 
-def has_negative_zero(arguments: Arguments) -> bool:
+def has_negative_zero(numbers: Iterable[object]) -> bool:
     """A reference cannot see that sign, so the sign of its result cannot be trusted."""
-    return any(isinstance(v, float) and v == 0 > math.copysign(1, v) for v in arguments.values())
+    return any(isinstance(v, float) and v == 0 > math.copysign(1, v) for v in numbers)

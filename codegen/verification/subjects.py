@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import fnmatch
-import hashlib
 import importlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,20 +16,20 @@ import opsmith
 from opsmith.library import Library
 from opsmith.snapshot import BUILT_IN_SCHEMA
 
-from ..build.cache import cache_folder, publish
-from ..build.library import library_project, locked
-from ..build.ninja import run_ninja
-from ..build.toolchain import Toolchain
+from ..build.cache import build_ops
 from ..diagnostics import unknown
 from ..dtypes import FLOAT64, Kind
 from ..ir.nodes import Block, Function
 from ..ir.op import Kernel, Op
 from ..language.element_bodies import ElementBodies
+from ..language.entries import compile_entry
 from ..language.functions import Compiler
+from ..language.library import compile_schema
 from ..language.plans import read_rules
 from ..language.samples import Domain, read_samples
 from ..language.syntax import Snippet
-from ..schema.model import Entry
+from ..passes.reductions import lift_reductions, row_elements
+from ..schema.model import Entry, OpKind
 from ..schema.reader import read_entries
 from . import references
 from .floats import Array, is_floating, widen
@@ -44,8 +43,13 @@ class UnknownOp(LookupError):
 class Schema:
     def __init__(self, path: Path = BUILT_IN_SCHEMA) -> None:
         self.path = path
-        self.is_built_in = path.resolve() == BUILT_IN_SCHEMA.resolve()
+        self.is_built_in = self.is_the_built_in(path)
+        self.compiler = Compiler()
         self.subjects = {e.signature.full_name: Subject(self, e) for e in read_entries(path)}
+
+    @staticmethod
+    def is_the_built_in(path: Path) -> bool:
+        return path.samefile(BUILT_IN_SCHEMA)
 
     @cached_property
     def library(self) -> Library:
@@ -59,7 +63,7 @@ class Schema:
         """Those whose name, with or without its overload, matches. With no pattern, all."""
 
         def matches(subject: Subject, pattern: str) -> bool:
-            return bool(fnmatch.filter([subject.name, subject.entry.signature.name], pattern))
+            return bool(fnmatch.filter([subject.name, *subject.names], pattern))
 
         every = self.subjects.values()
         for pattern in patterns:
@@ -67,14 +71,12 @@ class Schema:
                 raise UnknownOp(unknown("op", pattern, self.subjects))
         return [s for s in every if not patterns or any(matches(s, p) for p in patterns)]
 
-    def build(self, ops: Sequence[Op], purpose: str, isas: Sequence[str]) -> Path:
-        """A library of these ops alone, in the cache."""
-        project = library_project(ops, Toolchain.find(), isas)
-        folder = cache_folder(self.path, hashlib.sha256(purpose.encode()).hexdigest()[:16])
-        with locked(folder):
-            project.write(folder)
-            run_ninja(folder)
-            return publish(folder)
+    def named(self, name: str) -> list[Subject]:
+        """The overloads of the op that has this name or alias."""
+        return [s for s in self.subjects.values() if name in s.names]
+
+
+built_in_schema = cache(Schema)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +87,22 @@ class Subject:
     @property
     def name(self) -> str:
         return self.entry.signature.full_name
+
+    @property
+    def names(self) -> list[str]:
+        return [self.entry.signature.name, *(alias.value for alias in self.entry.aliases)]
+
+    @property
+    def is_elementwise(self) -> bool:
+        """Whether each element of a result comes from the inputs' elements at its own place."""
+        return self.entry.kind is OpKind.POINTWISE and not self.entry.views
+
+    @cached_property
+    def op(self) -> Op:
+        if self.entry.kind is OpKind.COMPOSE:
+            (op,) = compile_schema(self.schema.path, lambda e: e.signature.full_name == self.name)
+            return op
+        return compile_entry(self.entry, self.schema.compiler)
 
     @cached_property
     def domains(self) -> dict[str, Domain]:
@@ -102,9 +120,6 @@ class Subject:
     def __call__(self, arguments: Arguments, **more: object) -> Any:
         return references.call(self.function, self.entry, arguments, **more)
 
-    def results(self, arguments: Arguments) -> list[Array]:
-        return results_of(self.function, self.entry, arguments)
-
     def error_scales(self, arguments: Arguments) -> list[Array]:
         """For each result, the size that errors count against where it exceeds the result's."""
         wide = {
@@ -113,11 +128,13 @@ class Subject:
         }
         if chooser := self.entry.variables[0].parameter:
             wide[chooser.name] = FLOAT64.name
-        return [np.fmax(x, 0) for x in results_of(self._scale_function, self.entry, wide)]
+        return [np.fmax(x, 0) for x in _results_of(self._scale_function, self.entry, wide)]
 
     @cached_property
     def _scale_function(self) -> references.Function:
-        built = self.schema.build([_scale_op(self.entry)], self.name, [opsmith.cpu_isa()])
+        built = build_ops(
+            (self.schema.path.resolve(), self.name), [_scale_op(self.entry)], [opsmith.cpu_isa()]
+        )
         return overload_in(Library("error_scale", built, self.schema.path), self.entry)
 
 
@@ -128,16 +145,20 @@ def overload_in(library: Library, entry: Entry) -> references.Function:
     return function
 
 
-def results_of(function: references.Function, entry: Entry, arguments: Arguments) -> list[Array]:
+def _results_of(function: references.Function, entry: Entry, arguments: Arguments) -> list[Array]:
     """One array for each of the entry's results. It is copies that the op mutates."""
     given = dict(arguments)
     for parameter in entry.parameters:
         if parameter.mutated and given.get(parameter.name) is not None:
             given[parameter.name] = given[parameter.name].copy()
     returned = references.call(function, entry, given)
-    arrays = [] if returned is None else [*returned] if isinstance(returned, tuple) else [returned]
-    arrays += [given[result.name] for result in entry.results[len(arrays) :]]
-    return [np.asarray(array) for array in arrays]
+    return [*map(np.asarray, as_list_of_results(entry, returned, given))]
+
+
+def as_list_of_results(entry: Entry, returned: Any, arguments: Arguments) -> list[Any]:
+    """What a call returned, and then the arguments that it only mutates."""
+    found = [] if returned is None else [*returned] if isinstance(returned, tuple) else [returned]
+    return found + [arguments[r.name] for r in entry.results[len(found) :] if r.mutates]
 
 
 def _scale_op(entry: Entry) -> Op:
@@ -152,7 +173,10 @@ def _scale_op(entry: Entry) -> Op:
     # The body says which results have one element for each row.
     op, variants = bodies.op(), []
     for choice in bodies.choices:
-        scale = bodies.kernel(choice, Snippet.parse(entry.error_scale)).function
+        snippet = Snippet.parse(entry.error_scale)
+        scale = bodies.typed(choice, snippet, partial(bodies.function, snippet))
+        if bodies.rowwise:
+            scale = lift_reductions(scale, row_elements(scale, bodies.read))
         repeated = Block(scale.body.statements, scale.body.yields * len(bodies.written))
         variants.append(Kernel(choice, Function(scale.parameters, repeated)))
     operands = tuple(

@@ -3,35 +3,17 @@
 import functools
 import importlib.util
 import os
-import sys
 
 import numpy as np
 import pytest
 
-from support.arrays import numpy_dtype
+from opsmith.codegen.verification import cupy_stand_in, devices
+from opsmith.codegen.verification.devices import laid_out
 from support.exact import assert_same_values
-from support.executor import SANITIZED
+from support.executor import SANITIZED, the_executor
 
 
-class CuPyDevice:
-    """CuPy's arrays follow NumPy's rules, so NumPy arrays are their CPU counterpart."""
-
-    has_negative_strides = True
-
-    def __init__(self, cupy, has_float8: bool = False) -> None:
-        self.cupy, self.has_float8 = cupy, has_float8
-
-    def place(self, memory: np.ndarray, on_gpu: bool = True):
-        return self.cupy.asarray(memory) if on_gpu else memory.copy()
-
-    def view(self, memory, model: np.ndarray, offset: int):
-        if isinstance(memory, np.ndarray):
-            return np.ndarray(model.shape, model.dtype, memory, offset, model.strides)
-        return self.cupy.ndarray(model.shape, model.dtype, memory.data + offset, model.strides)
-
-    def fetch(self, array) -> np.ndarray:
-        return array if isinstance(array, np.ndarray | np.generic) else array.get()
-
+class CuPyDevice(devices.CuPyDevice):
     def overwrite(self, array, values: np.ndarray) -> None:
         array.set(values)
 
@@ -47,31 +29,7 @@ class CuPyDevice:
             return stream.end_capture().launch
 
 
-class TorchDevice:
-    has_negative_strides = False
-    has_float8 = True
-
-    def __init__(self, device: str = "cuda") -> None:
-        import torch
-
-        self.torch, self.device = torch, device
-
-    def place(self, memory: np.ndarray, on_gpu: bool = True):
-        data = self.torch.from_numpy(memory.view(np.uint8))
-        placed = data.to(self.device if on_gpu else "cpu", copy=True)
-        return placed.view(getattr(self.torch, memory.dtype.name))
-
-    def view(self, memory, model: np.ndarray, offset: int):
-        strides = [stride // model.itemsize for stride in model.strides]
-        return memory.as_strided(model.shape, strides, offset // model.itemsize)
-
-    def fetch(self, array) -> np.ndarray:
-        name = str(array.dtype).removeprefix("torch.")
-        if name.startswith(("bfloat", "float8")):
-            bits = getattr(self.torch, f"int{8 * array.itemsize}")
-            return array.cpu().view(bits).numpy().view(numpy_dtype(name))
-        return array.cpu().numpy()
-
+class TorchDevice(devices.TorchDevice):
     def overwrite(self, array, values: np.ndarray) -> None:
         array.copy_(self.torch.from_numpy(values))
 
@@ -101,35 +59,13 @@ def real_devices() -> dict[str, type]:
 
 
 def host_device() -> CuPyDevice:
-    """Installs the stand-in as `cupy`. A process can have only one module of that name."""
-    from support import cupy_stand_in
-
-    assert sys.modules.setdefault("cupy", cupy_stand_in) is cupy_stand_in
-    return CuPyDevice(cupy_stand_in, has_float8=True)
+    """Installs the stand-in as `cupy`."""
+    return CuPyDevice(cupy_stand_in.install(the_executor()), has_float8=True)
 
 
 def skip_unless_held(device, dtype: str) -> None:
     if dtype.startswith("float8") and not device.has_float8:
         pytest.skip("this array library has no float8")
-
-
-def laid_out(values, order=None, steps=None, padding=0, offset=0) -> np.ndarray:
-    """The values in a view of flat memory.
-
-    Its dims lie in `order`, outermost first, and take every `steps[k]`-th place. The innermost is
-    followed by `padding` elements, and the whole starts `offset` elements in.
-    """
-    values = np.asarray(values)
-    order = list(range(values.ndim) if order is None else order)
-    steps = [1] * values.ndim if steps is None else steps
-    sizes = [values.shape[dim] for dim in order]
-    outer = [size * abs(step) for size, step in zip(sizes, steps, strict=True)]
-    outer[-1:] = [size + padding for size in outer[-1:]]
-    memory = np.ones(offset + int(np.prod(outer)), values.dtype)
-    view = memory[offset:].reshape(outer)[..., *(slice(None, None, step) for step in steps)]
-    view = view[..., *(slice(size) for size in sizes)].transpose(np.argsort(order))
-    view[...] = values
-    return view
 
 
 def laid_out_at_random(rng: np.random.Generator, device, values: np.ndarray) -> np.ndarray:

@@ -9,13 +9,13 @@ from benchmarks.accuracy.search import is_swept, worst_of
 from opsmith.codegen.verification import sampling
 from opsmith.codegen.verification.floats import bits_of
 from opsmith.codegen.verification.pointwise import Variant, is_measurable, variants
-from opsmith.codegen.verification.subjects import Schema
+from opsmith.codegen.verification.subjects import built_in_schema
 
 HALF_DTYPES = (np.float16, ml_dtypes.bfloat16)
 FULL_DTYPES = (np.float32, np.float64)
 FLOAT_DTYPES = (*HALF_DTYPES, *FULL_DTYPES)
 
-BUILT_IN = Schema()
+BUILT_IN = built_in_schema()
 # Every pointwise op that names a reference, for each setting of its other arguments.
 VARIANTS = [v for s in BUILT_IN.subjects.values() if is_measurable(s) for v in variants(s)]
 

@@ -1,0 +1,384 @@
+"""Tests one op, in each of its dtypes and on each back end."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..dtypes import Kind
+from ..schema.model import OpKind
+from . import cases, floats
+from .backends import Backend, Outcome, Request
+from .calls import Call, Search, choices_of, filled
+from .cases import Case, taken
+from .exact.kinds import Expected
+from .exact.model import expect
+from .exact.named import BadReference
+from .exact.numbers import Doubt, Number
+from .exact.tensors import Scope, Tensor
+from .floats import Array
+from .gradients import GradientCheck
+from .judging import Reading, readings
+from .references import Arguments
+from .results import DTypeResult, Example, Failure, OpResult, Worst
+from .subjects import Subject
+
+_ERRORS = {
+    "VALUE_ERROR": "ValueError",
+    "INDEX_ERROR": "IndexError",
+    "ZERO_DIVISION_ERROR": "ZeroDivisionError",
+}
+_CALLS = 6
+_RAISING_ELEMENTS = 3
+# These are conventions or plain absences, and no news to an author.
+_UNREMARKABLE = (Doubt.UNSPECIFIED, Doubt.NAN_BITS)
+
+
+@dataclass(frozen=True)
+class Options:
+    # About how many elements of each sort are held to the reference, for each dtype.
+    samples: int = 200
+    seed: int = 0
+    # Names of dtypes, or none for all.
+    dtypes: Sequence[str] = ()
+    gradients: bool = True
+
+
+class _Ended(Exception):
+    """A call has crashed or hung, so more of them would only take time."""
+
+
+def examine(subject: Subject, backends: Sequence[Backend], options: Options) -> OpResult:
+    """The first back end is a CPU. It finds the arguments, and the others are compared with it."""
+    entry = subject.entry
+    own = "its body" if entry.body else "its rules"
+    result = OpResult(subject.name, entry.ulp, entry.reference or own)
+    search = Search(
+        subject, lambda given: backends[0].run(Request(subject.name, given)), options.seed
+    )
+    gradients = GradientCheck(subject, backends, result, options.seed)
+    choices = [c for c in choices_of(subject) if c[0].name in options.dtypes or not options.dtypes]
+    # Floats are the likeliest to be accepted, and the widest gives the gradients' reference.
+    for choice in sorted(choices, key=lambda c: (c[0].kind is not Kind.FLOAT, -c[0].size)):
+        calls, label = search.calls(choice, _CALLS), ", ".join(map(str, choice))
+        found = DTypeResult()
+        examination = _Examination(subject, backends, options, result, found)
+        try:
+            if search.crash:
+                examination.check_outcome(
+                    backends[0], Case("ordinary values", search.crash[0]), search.crash[1]
+                )
+            if calls:
+                examination.run(calls)
+                if options.gradients and choice[0].kind is Kind.FLOAT and not found.failures:
+                    gradients.run(calls, choice, found)
+        except _Ended:
+            break
+        except BadReference as error:
+            result.obstacle = f"its reference, which is given mpmath's numbers, is no use: {error}"
+            break
+        finally:
+            if found.calls or found.failures:
+                result.dtypes[label] = found
+        if not calls and entry.variables:
+            result.leave_out(f"{label}: no call was accepted")
+    if not choices:
+        result.leave_out("it has none of the chosen dtypes")
+    elif not result.dtypes and not result.obstacle:
+        result.gaps.clear()
+        result.obstacle = (
+            "no call was accepted; give its arguments' shapes or values under 'samples:'. "
+            f"The last refusal was: {search.refusal}"
+        )
+    if entry.kind is OpKind.DISPATCH and not entry.reference:
+        result.leave_out(
+            "values: a hand-written kernel needs a 'reference:'; its strides and back ends were "
+            "only compared with each other"
+        )
+    return result
+
+
+@dataclass
+class _Examination:
+    subject: Subject
+    backends: Sequence[Backend]
+    options: Options
+    op: OpResult
+    found: DTypeResult
+
+    def __post_init__(self) -> None:
+        self.random = np.random.default_rng(self.options.seed)
+
+    def call(self, backend: Backend, case: Case, layout: int | None = None) -> Outcome:
+        self.found.calls += 1
+        outcome = backend.run(Request(self.subject.name, case.arguments, layout))
+        self.check_outcome(backend, case, outcome)
+        return outcome
+
+    def check_outcome(self, backend: Backend, case: Case, outcome: Outcome) -> None:
+        if outcome.damaged:
+            self.fail("damage", backend, case, f"it changed its input '{outcome.damaged[0]}'")
+        if outcome.error in ("Crash", "Timeout"):
+            self.fail("crash", backend, case, outcome.message)
+            raise _Ended
+        if outcome.skipped:
+            self.op.leave_out(f"float8 on {backend.name}: its array library has none")
+
+    def fail(self, cause: str, backend: Backend, case: Case, message: str) -> None:
+        failure = Failure(backend.name, f"with {case.kind}, {message}", Example(case.arguments))
+        self.found.fail(cause, failure)
+
+    def run(self, calls: Sequence[Call]) -> None:
+        count = self.options.samples
+        columns = [cases.as_columns(call, 9) for call in calls if self.subject.is_elementwise]
+        accepted = [
+            c
+            for c in columns
+            if not self.call(self.backends[0], Case("", filled(c, self.random))).error
+        ]
+        if not accepted:
+            for case in cases.shaped_cases(self.subject, calls, self.random, count):
+                self.whole(case)
+            return
+        settings = [
+            *{
+                repr({k: v for k, v in c.items() if k not in cases.blanks_of(c)}): c
+                for c in accepted
+            }.values()
+        ]
+        for number, call in enumerate(settings):
+            share = count if number == 0 else max(count // len(settings), 8)
+            for case in cases.column_cases(self.subject, call, self.random, share):
+                self.columns(case, with_lengths=number == 0 and case.kind == "values of every size")
+        for call in calls:
+            self.whole(Case("ordinary values", filled(_broadcasting(call), self.random), True))
+
+    def columns(self, case: Case, with_lengths: bool) -> None:
+        """Elements that raise, or that take too long, must not hide the others."""
+        expected, first = expect(self.subject, case.arguments), self.backends[0]
+        if not expected.results:
+            return
+        numbers = [*expected.results[0]]
+        kept = [k for k, number in enumerate(numbers) if number.doubt is not Doubt.UNFINISHED]
+        if len(kept) < len(numbers):
+            self.op.leave_out(f"where {Doubt.UNFINISHED.value}", len(numbers) - len(kept))
+
+        def part(places: list[int]) -> tuple[Case, Expected]:
+            results = [replace(tensor, places=tensor.places[places]) for tensor in expected.results]
+            faults = {k: expected.faults[k] for k in places if k in expected.faults}
+            doubt = expected.doubt if expected.doubt is not Doubt.UNFINISHED else None
+            return replace(case, arguments=taken(case.arguments, places)), Expected(
+                results, faults, doubt
+            )
+
+        if expected.faults or self.call(first, part(kept)[0]).error:
+            raising = [
+                k for k in kept if k in expected.faults or self.call(first, part([k])[0]).error
+            ]
+            for place in raising[:_RAISING_ELEMENTS]:
+                self.compare(*part([place]))
+            kept = [k for k in kept if k not in raising]
+        results = self.compare(*part(kept)) if kept else None
+        if with_lengths and results:
+            self.lengths(part(kept)[0], results)
+
+    def lengths(self, case: Case, results: Sequence[Array]) -> None:
+        """An element's bits depend neither on its place nor on its neighbours."""
+        for length in cases.ELEMENTWISE_LENGTHS:
+            places = self.random.integers(len(results[0]), size=length)
+            shorter = Case(f"a length of {length}", taken(case.arguments, places))
+            wanted = [array[places] for array in results]
+            for backend in self.backends:
+                for layout in (None, length) if length % 8 == 1 else (None,):
+                    self.same_bits(backend, shorter, wanted, self.call(backend, shorter, layout))
+
+    def same_bits(
+        self, backend: Backend, case: Case, wanted: Sequence[Array], outcome: Outcome
+    ) -> None:
+        if outcome.error:
+            self.fail("raises", backend, case, f"it raised {outcome.error}: {outcome.message}")
+        for slot, (array, model) in enumerate(zip(outcome.arrays, wanted, strict=False)):
+            differs = floats.bits_of(array).ravel() != floats.bits_of(model).ravel()
+            if differs.any() and (backend.is_cpu or not _has_nan(case.arguments)):
+                place = int(differs.argmax())
+                values = (floats.as_list(x)[place] for x in (array, model))
+                example = self.example(case, model.shape, Reading(slot, place, *values, 0, 0))
+                message = f"with {case.kind}, its bits differ from those of {self.backends[0].name} in C order"
+                self.found.fail("bits", Failure(backend.name, message, example))
+
+    def whole(self, case: Case) -> None:
+        if case.is_guess and self.call(self.backends[0], case).error:
+            return
+        expected = expect(self.subject, case.arguments)
+        if expected.doubt is Doubt.UNFINISHED:
+            self.op.leave_out(
+                f"where {Doubt.UNFINISHED.value}", sum(len(t.numbers) for t in expected.results)
+            )
+        else:
+            self.compare(case, expected)
+
+    def compare(self, case: Case, expected: Expected) -> Sequence[Array] | None:
+        """Gives the first back end's results, if it had any."""
+        layouts = [None, *self.random.integers(1 << 30, size=2).tolist()]
+        runs = [
+            (b, layout)
+            for b in self.backends
+            for layout in layouts[: 3 if b is self.backends[0] else 2]
+        ]
+        first: Sequence[Array] | None = None
+        for backend, layout in runs:
+            named = case if layout is None else replace(case, kind=f"{case.kind} and other strides")
+            outcome = self.call(backend, named, layout)
+            if outcome.skipped or not self.raised_rightly(backend, named, expected, outcome):
+                continue
+            if first is not None and _are_identical(first, outcome.arrays):
+                continue
+            if first is not None and self.subject.entry.kind is OpKind.POINTWISE:
+                self.same_bits(backend, named, first, outcome)
+            if self.is_shaped_rightly(backend, named, expected, outcome):
+                self.judge(backend, named, expected, outcome.arrays, is_first=first is None)
+                if first is None:
+                    first, expected = outcome.arrays, self.or_else(expected, outcome.arrays)
+        return first
+
+    def or_else(self, expected: Expected, results: Sequence[Array]) -> Expected:
+        """A hand-written kernel with no reference must at least agree with itself."""
+        if self.subject.entry.kind is not OpKind.DISPATCH or self.subject.reference:
+            return expected
+
+        def loosely(tensor: Tensor) -> Tensor:
+            doubt = Doubt.NO_BOUND if tensor.dtype.kind is Kind.FLOAT else None
+            return replace(tensor, numbers=[Number(number.value, 0.0, doubt) for number in tensor])
+
+        return replace(expected, results=[loosely(Tensor.of(array)) for array in results])
+
+    def raised_rightly(
+        self, backend: Backend, case: Case, expected: Expected, outcome: Outcome
+    ) -> bool:
+        """Gives whether there are results to look at."""
+        due = sorted({_ERRORS[status] for faults in expected.faults.values() for status in faults})
+        entry = self.subject.entry
+        # Only a body says when it raises.
+        is_known = entry.body and not (entry.reference and entry.ulp is not None)
+        may_raise = outcome.is_refusal and (expected.doubt or not is_known)
+        if outcome.error and outcome.error not in due and not may_raise:
+            self.fail("raises", backend, case, f"it raised {outcome.error}: {outcome.message}")
+        elif due and not outcome.error and not expected.doubt:
+            self.fail("raises", backend, case, f"it should have raised {due[0]}")
+        return not outcome.error and not due
+
+    def is_shaped_rightly(
+        self, backend: Backend, case: Case, expected: Expected, outcome: Outcome
+    ) -> bool:
+        entry, rules = self.subject.entry, self.subject.op.rules
+        for slot, (array, tensor) in enumerate(zip(outcome.arrays, expected.results, strict=True)):
+            result = entry.results[slot]
+            if result.shrinks and all(
+                number.doubt and number.doubt.spoils_value for number in tensor
+            ):
+                expected.results[slot] = tensor = replace(
+                    tensor, places=tensor.places[: len(array)]
+                )
+            found, wanted = (array.dtype.name, array.shape), (tensor.dtype.name, tensor.shape)
+            if found != wanted:
+                self.fail(
+                    "shape", backend, case, f"'{result.name}' is {found}, but should be {wanted}"
+                )
+                return False
+            if (rule := rules.results[slot].strides) and backend.is_cpu and array.size:
+                given = [
+                    Tensor.of(v) if isinstance(v, np.ndarray) else v
+                    for v in case.arguments.values()
+                ]
+                if (strides := Scope(given).value(rule)) != outcome.strides[slot]:
+                    self.fail(
+                        "strides",
+                        backend,
+                        case,
+                        f"'{result.name}' has strides {outcome.strides[slot]}, but should have {strides}",
+                    )
+        return True
+
+    def judge(
+        self,
+        backend: Backend,
+        case: Case,
+        expected: Expected,
+        results: Sequence[Array],
+        is_first: bool,
+    ) -> None:
+        found = readings(self.subject, case.arguments, expected.results, results)
+        judged = [reading for reading in found if not reading.excuse]
+
+        def example(reading: Reading) -> Example:
+            return self.example(case, results[reading.result].shape, reading)
+
+        if failing := [reading for reading in judged if reading.fails]:
+            worst = max(failing, key=lambda reading: reading.severity)
+            amount = f"is {worst.error:.3g} ULP off, where {worst.allowed:.3g} is allowed"
+            message = (
+                f"with {case.kind}, a result {amount if worst.error < math.inf else 'is wrong'}"
+            )
+            self.found.fail("value", Failure(backend.name, message, example(worst), worst.severity))
+        if judged:
+            worst = max(judged, key=lambda reading: reading.error)
+            if not self.found.worst or worst.error > self.found.worst.error:
+                self.found.worst = Worst(worst.error, worst.allowed, example(worst))
+        if not is_first:
+            return
+        self.found.compared += len(judged)
+        for reading in found:
+            if reading.is_loose:
+                self.op.leave_out(f"to the last digits, since {Doubt.NO_BOUND.value}", 1)
+            elif reading.excuse and reading.excuse not in _UNREMARKABLE:
+                what = f"where {reading.excuse.value}"
+                shown = (
+                    example(reading)
+                    if what not in self.op.gaps and not reading.excuse.spoils_value
+                    else None
+                )
+                self.op.leave_out(what, 1, shown)
+        self.plot(case, results, judged)
+
+    def plot(self, case: Case, results: Sequence[Array], judged: Sequence[Reading]) -> None:
+        """Against the first input's element at the same place, or else its largest."""
+        if arrays := [v for v in case.arguments.values() if isinstance(v, np.ndarray) and v.size]:
+            x = floats.widen(arrays[0]).ravel()
+            largest = x[np.argmax(np.nan_to_num(np.abs(x)))]
+            self.found.points += [
+                (x[r.place] if results[r.result].shape == arrays[0].shape else largest, r.error)
+                for r in judged
+            ]
+
+    def example(self, case: Case, shape: tuple[int, ...], reading: Reading) -> Example:
+        name = self.subject.entry.results[reading.result].name
+        index = tuple(map(int, np.unravel_index(reading.place, shape)))
+        if not self.subject.is_elementwise:
+            element = f"{name}{list(index)}" if index else name
+            return Example(case.arguments, element, reading.actual, reading.exact)
+        arguments = {
+            key: np.broadcast_to(v, shape)[(*index, ...)].copy() if isinstance(v, np.ndarray) else v
+            for key, v in case.arguments.items()
+        }
+        return Example(arguments, name, reading.actual, reading.exact)
+
+
+def _broadcasting(call: Call) -> Call:
+    """With the last tensor's first dim left to broadcasting, if there are several."""
+    *others, (name, last) = cases.blanks_of(call).items()
+    return {**call, name: replace(last, shape=last.shape[1:])} if others else call
+
+
+def _are_identical(first: Sequence[Array], second: Sequence[Array]) -> bool:
+    return all(
+        a.dtype == b.dtype and np.array_equal(floats.bits_of(a), floats.bits_of(b))
+        for a, b in zip(first, second, strict=True)
+    )
+
+
+def _has_nan(arguments: Arguments) -> bool:
+    arrays = (value for value in arguments.values() if isinstance(value, np.ndarray))
+    return any(np.isnan(floats.widen(array)).any() for array in arrays)

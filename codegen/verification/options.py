@@ -1,0 +1,59 @@
+"""The options that `opsmith test` and `opsmith bench` share."""
+
+from __future__ import annotations
+
+import argparse
+import importlib.util
+from pathlib import Path
+
+from ..commands import WrongCall
+from ..diagnostics import listing
+from ..dtypes import ARRAY_DTYPES
+from ..language.library import compile_schema
+from .plots import FORMATS
+from .subjects import Schema, Subject, UnknownOp, built_in_schema
+
+
+def add_choice_of_ops(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "ops", nargs="*", metavar="OP", help="names, or patterns such as 'log*' (default: all)"
+    )
+    parser.add_argument(
+        "--dtype",
+        action="append",
+        choices=[dtype.name for dtype in ARRAY_DTYPES],
+        metavar="DTYPE",
+        help="only this one; repeatable",
+    )
+
+
+def _plot_file(word: str) -> Path:
+    if not importlib.util.find_spec("matplotlib"):
+        raise argparse.ArgumentTypeError("it needs matplotlib, which is Opsmith's 'plot' extra")
+    if Path(word).suffix not in FORMATS:
+        raise argparse.ArgumentTypeError(f"'{word}' must end in {listing(FORMATS)}")
+    if not Path(word).parent.is_dir():
+        raise argparse.ArgumentTypeError(f"there is no folder '{Path(word).parent}'")
+    return Path(word)
+
+
+def add_plot(parser: argparse.ArgumentParser, what: str, default: str) -> None:
+    parser.add_argument(
+        "--plot",
+        type=_plot_file,
+        nargs="?",
+        const=default,
+        metavar="FILE",
+        help=f"draw {what} (default: {default})",
+    )
+
+
+def chosen_subjects(options: argparse.Namespace) -> list[Subject]:
+    """Raises all of the schema's mistakes first."""
+    is_built_in = Schema.is_the_built_in(options.schema)
+    if not is_built_in:
+        compile_schema(options.schema)
+    try:
+        return (built_in_schema() if is_built_in else Schema(options.schema)).chosen(options.ops)
+    except UnknownOp as error:
+        raise WrongCall(str(error)) from None
