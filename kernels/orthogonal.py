@@ -1,0 +1,237 @@
+"""The orthogonal polynomials of Chebyshev, Hermite, Laguerre and Legendre.
+
+Each follows a recurrence with three terms, at twice the precision of the result: in float64 for
+float32, and in double words of float64 for float64 and for high degrees. As in PyTorch, a degree is
+rounded towards zero, and a negative one gives 0.
+"""
+
+from .double_word import (
+    narrow,
+    ordered_two_sum,
+    two_product,
+    two_sum,
+    wide_add,
+    wide_divide,
+    wide_multiply,
+    wide_scale,
+)
+from .operators import isfinite
+from .primitives import (
+    derivative,
+    dtype_of,
+    float64,
+    floor,
+    fma,
+    greater,
+    inf,
+    lesser,
+    nan,
+    trunc,
+)
+
+# Errors grow as the square of the degree. Up to here float64 hides them from float32.
+ONE_WORD_UP_TO = 2.0**10
+
+# Above this degree not even double words hide them.
+HIGHEST_CHEBYSHEV_DEGREE = 2.0**26
+
+# The other families take a step for each degree, and this many take some milliseconds.
+HIGHEST_DEGREE = 2.0**20
+
+# Up to this degree, neither a factorial nor a low word grows out of hand.
+SHORT_UP_TO = 128.0
+
+# Beyond this x every polynomial overflows, unless it is linear.
+LINEAR_FROM = 2.0**520
+
+# Terms start at the square of START, clear of the subnormals, and are kept below CEILING by steps
+# of the square of RESCALE. Then a result that overflows still has the right sign.
+START = 2.0**30
+CEILING = 2.0**400
+RESCALE = 2.0**100
+
+
+def combine(
+    a: tuple[float, float], b: tuple[float, float], c: tuple[float, float], wide: bool
+) -> tuple[float, float]:
+    """`a b - c`."""
+    if wide:
+        return wide_add(wide_multiply(a, b), (-c[0], -c[1]))
+    return fma(a[0], b[0], -c[0]), float(0)
+
+
+def product(a: tuple[float, float], factor: float) -> tuple[float, float]:
+    high = a[0] * factor
+    return high, fma(a[1], factor, fma(a[0], factor, -high))
+
+
+def renormalised(a: tuple[float, float], wide: bool) -> tuple[float, float]:
+    return ordered_two_sum(a[0], a[1]) if wide else a
+
+
+def with_conventions(result: float, x: float, n: float) -> float:
+    """An odd polynomial keeps the sign of a zero."""
+    result = x if x == 0.0 and result == 0.0 else result
+    return 0.0 if n < 0.0 else result if n < inf else nan
+
+
+def chebyshev_ladder(x: float, n: float, kind: str, shifted: bool, wide: bool) -> float:
+    """Takes a step for each bit of n, from the lowest, by `Y(k + d) = 2 T(d) Y(k) - Y(k - d)`.
+
+    With d the value of the next bit and k that of the bits below it, the pair holds Y(k) and
+    Y(k - d). The four kinds differ only in Y(-1).
+    """
+    zero = float(0)
+    t = two_sum(2.0 * x, -1.0) if shifted else (x, zero)
+    outside = abs(t[0]) > 1.0
+    # A product can be twice the result, and must not overflow before it.
+    scale = 0.5 if outside else 1.0
+    before = (float(0 if kind == "U" else 1 if kind == "V" else -1), zero)
+    pair = ((scale, zero), wide_scale(t if kind == "T" else before, scale))
+    left, was_set = (n if n < inf else zero), True
+    while left > 0.0:
+        half = floor(0.5 * left)
+        is_set = left > 2.0 * half
+        moved, other = pair if is_set == was_set else (pair[1], pair[0])
+        pair = (renormalised(combine(t, wide_scale(moved, 2.0), other, wide), wide), other)
+        t = renormalised(combine(t, wide_scale(t, 2.0), (float(1), zero), wide), wide)
+        left, was_set = half, is_set
+    if not isfinite(pair[0][0]):
+        # The factor x gives the infinity's derivative its sign too.
+        return (x if n > 2.0 * floor(0.5 * n) else abs(x)) * inf
+    return pair[0][0] * (2.0 if outside else 1.0)
+
+
+@derivative(rough=lambda: 1.0, x=lambda: 0.0)
+def refined_chebyshev(rough: float, x: float, n: float, kind: str, shifted: bool) -> float:
+    """The derivative is that of `rough`, the same polynomial in single words."""
+    if dtype_of(x) == float64 or n > ONE_WORD_UP_TO:
+        rough = float(chebyshev_ladder(float64(x), n, kind, shifted, True))
+        at_an_end = x == 1.0 or x == (0.0 if shifted else -1.0)
+        if n > HIGHEST_CHEBYSHEV_DEGREE and isfinite(rough) and not at_an_end:
+            rough = nan
+    return with_conventions(rough, x, n)
+
+
+def chebyshev(x: float, n: float, kind: str, shifted: bool = False) -> float:
+    n = trunc(n)
+    rough = float(chebyshev_ladder(float64(x), n, kind, shifted, False))
+    return refined_chebyshev(rough, x, n, kind, shifted)
+
+
+def coefficients(family: str, x: float, k: float, order: int) -> tuple[tuple[float, float], float]:
+    """a and b in `c Y(k + 1) = a Y(k) - b Y(k - 1)`. For Hermite c is 1, and else it is k + 1."""
+    if family == "hermite":
+        return (x * order, float(0)), k * order
+    if family == "legendre":
+        return two_product(x, 2.0 * k + (2 * order + 1)), k + 2 * order
+    return two_sum(2.0 * k + (order + 1), -x), k + order
+
+
+def short_recurrence(family: str, x: float, n: float, order: int, wide: bool) -> float:
+    """Divides by every c at the end. It gives no finite result if a term overflows."""
+    last, before, divisor = (float(1), float(0)), (float(0), float(0)), (float(1), float(0))
+    k = float(0)
+    while k < n:
+        a, b = coefficients(family, x, k, order)
+        if family != "hermite":
+            b, divisor = b * k, product(divisor, k + 1.0)
+        last, before = combine(a, last, product(before, b), wide), last
+        k += 1.0
+    if not wide:
+        return last[0] if family == "hermite" else last[0] / divisor[0]
+    return narrow(last if family == "hermite" else wide_divide(last, divisor))
+
+
+def long_recurrence(family: str, x: float, n: float, order: int) -> float:
+    limited = greater(-LINEAR_FROM, lesser(LINEAR_FROM, x))
+    last, before = (float(START * START), float(0)), (float(0), float(0))
+    scale, k = float(1.0 / START), float(0)
+    while k < n:
+        a, b = coefficients(family, limited, k, order)
+        k += 1.0
+        total = combine(a, last, product(before, b), True)
+        total = total if family == "hermite" else wide_divide(total, (k, float(0)))
+        last, before = ordered_two_sum(total[0], total[1]), last
+        while abs(last[0]) > CEILING:
+            last, before = wide_scale(last, RESCALE**-2), wide_scale(before, RESCALE**-2)
+            scale = lesser(scale * RESCALE, RESCALE**9)
+    return last[0] * scale * scale * greater(abs(x) / LINEAR_FROM, 1.0)
+
+
+def classical(family: str, x: float, n: float, order: int) -> float:
+    is_short = n <= SHORT_UP_TO
+    wide = short_recurrence(
+        family, float64(x), float64(n if is_short else 0.0), order, dtype_of(x) == float64
+    )
+    if not (is_short and isfinite(wide)):
+        wide = (
+            long_recurrence(family, float64(x), float64(n), order) if n <= HIGHEST_DEGREE else nan
+        )
+    return with_conventions(float(wide), x, n)
+
+
+@derivative(x=lambda x, n, weight: weight * greater(n, 0.0) * hermite(x, n - 1.0, weight))
+def hermite(x: float, n: float, weight: int) -> float:
+    """He if the weight is 1, and H if it is 2."""
+    return classical("hermite", x, n, weight)
+
+
+@derivative(x=lambda x, n, order: -laguerre(x, n - 1.0, order + 1))
+def laguerre(x: float, n: float, order: int) -> float:
+    """The generalised polynomial of this order."""
+    return classical("laguerre", x, n, order)
+
+
+@derivative(x=lambda x, n, order: (2 * order + 1) * gegenbauer(x, n - 1.0, order + 1))
+def gegenbauer(x: float, n: float, order: int) -> float:
+    """The polynomial whose parameter is `order + 1/2`."""
+    return classical("legendre", x, n, order)
+
+
+def chebyshev_polynomial_t(x: float, n: float) -> float:
+    return chebyshev(x, n, "T")
+
+
+def chebyshev_polynomial_u(x: float, n: float) -> float:
+    return chebyshev(x, n, "U")
+
+
+def chebyshev_polynomial_v(x: float, n: float) -> float:
+    return chebyshev(x, n, "V")
+
+
+def chebyshev_polynomial_w(x: float, n: float) -> float:
+    return chebyshev(x, n, "W")
+
+
+def shifted_chebyshev_polynomial_t(x: float, n: float) -> float:
+    return chebyshev(x, n, "T", shifted=True)
+
+
+def shifted_chebyshev_polynomial_u(x: float, n: float) -> float:
+    return chebyshev(x, n, "U", shifted=True)
+
+
+def shifted_chebyshev_polynomial_v(x: float, n: float) -> float:
+    return chebyshev(x, n, "V", shifted=True)
+
+
+def shifted_chebyshev_polynomial_w(x: float, n: float) -> float:
+    return chebyshev(x, n, "W", shifted=True)
+
+
+def hermite_polynomial_h(x: float, n: float) -> float:
+    return hermite(x, trunc(n), 2)
+
+
+def hermite_polynomial_he(x: float, n: float) -> float:
+    return hermite(x, trunc(n), 1)
+
+
+def laguerre_polynomial_l(x: float, n: float) -> float:
+    return laguerre(x, trunc(n), 0)
+
+
+def legendre_polynomial_p(x: float, n: float) -> float:
+    return gegenbauer(x, trunc(n), 0)
