@@ -1,11 +1,12 @@
 """The logarithms of information theory and of probabilities."""
 
-from .coefficients import ATANH_SERIES
+from .coefficients import ATANH_SERIES, LN2, LOG_SERIES
 from .double_word import two_sum
 from .exponential import NORMAL_UP_TO, exp_in_words, sigmoid, wide_exp
 from .floats import SMALLEST_NORMAL, flip_sign, is_outside
-from .logarithm import log, log1p, log1p_of_moderate
+from .logarithm import log, log1p, log_of_any, log_of_normal, octaves_between
 from .operators import isfinite, isinf, isnan
+from .polynomials import odd_series
 from .primitives import derivative, fma, greater, inf, lesser, nan, polynomial, to_bits
 
 
@@ -22,7 +23,10 @@ def over_or_zero(x: float, y: float) -> float:
     x=lambda x, y: 0.0 if x == 0.0 and y <= 0.0 else log(y), y=lambda x, y: over_or_zero(x, y)
 )
 def xlogy(x: float, y: float) -> float:
-    return times_or_zero(x, y, log(y))
+    usual = 0.0 if x == 0.0 else x * log_of_normal(y)
+    if is_outside(y, SMALLEST_NORMAL, inf):
+        return times_or_zero(x, y, log_of_any(y, LOG_SERIES))
+    return usual
 
 
 @derivative(
@@ -35,16 +39,21 @@ def xlog1py(x: float, y: float) -> float:
 
 @derivative(x=lambda x: -1.0 - log(x))
 def entr(x: float) -> float:
-    usual = -x * log(x if x > 0.0 else 1.0)
-    return -inf if x < 0.0 else 0.0 if x == 0.0 else usual
+    usual = -x * log_of_normal(x)
+    if is_outside(x, SMALLEST_NORMAL, inf):
+        return -inf if x < 0.0 else times_or_zero(-x, x, log_of_any(x, LOG_SERIES))
+    return usual
 
 
 @derivative(p=lambda p: 1.0 / fma(-p, p, p) if 0.0 <= p <= 1.0 else nan)
 def log_odds(p: float) -> float:
-    """Taken at the lesser of p and `1 - p`, which is exact, so nothing cancels near 1/2."""
+    """Taken at the lesser of p and `1 - p`, which is exact, as `k log(2) + 2 atanh(s)`."""
     least = lesser(1.0 - p, p)
-    usual = log1p_of_moderate(fma(least, -2.0, 1.0) / least)
-    size = -log(least) if is_outside(least, 8.0 * SMALLEST_NORMAL, 1.0) else usual
+    k, power = octaves_between(1.0 - least, least)
+    s = fma(-1.0 - power, least, 1.0) / fma(power - 1.0, least, 1.0)
+    half = odd_series(s, ATANH_SERIES)
+    usual = fma(k, LN2[0], half + half)
+    size = -log_of_any(least, LOG_SERIES) if is_outside(least, SMALLEST_NORMAL, 1.0) else usual
     return flip_sign(size, to_bits(p - 0.5))
 
 

@@ -135,7 +135,7 @@ def log_ndtr_slope(x: float) -> float:
 def log_ndtr(x: float) -> float:
     """One logarithm serves both sides: of `1 - tail`, or of the tail's ratio to its Gaussian."""
     ratio = inverse_normal_ratio(lesser(STRAIGHT_FROM, abs(x)))
-    inverse, (high, low) = 1.0 / ratio, half_square(lesser(NORMAL_FADED_FROM, abs(x)))
+    inverse, (high, low) = 1.0 / ratio, half_square(lesser(NORMAL_FADED_FROM, greater(0.0, x)))
     # The logarithm magnifies the tail's error, so the exponent makes up for the inverse's rounding.
     tail = times_decay(inverse, (high, low + fma(-inverse, ratio, 1.0)), -1)
     logarithm = log1p_of_moderate(fma(2.0, ratio, -1.0) if x < 0.0 else -tail)

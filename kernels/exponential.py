@@ -17,7 +17,7 @@ NORMAL_UP_TO = by_dtype(float32=87.0, float64=708.0)
 SATURATED_FROM = by_dtype(float32=105.0, float64=746.0)
 
 # `times_decay` keeps its power of two this many doublings up, where it is normal.
-HEADROOM = by_dtype(float32=48, float64=96)
+HEADROOM = by_dtype(float32=64, float64=128)
 
 # Down to here, `times_decay` works. No moderate factor lifts its result above zero.
 DECAYED_FROM = by_dtype(float32=-118.0, float64=-770.0)

@@ -4,16 +4,14 @@ from .coefficients import ATANH_SERIES, COSH_SERIES, LN2, LOG_SERIES, SINH_SERIE
 from .double_word import ordered_two_sum, two_product
 from .exponential import NORMAL_UP_TO, exp_near_zero, exp_parts, exp_remainder, nearest_power
 from .floats import (
-    EXPONENT_MASK,
-    ONE_BITS,
     flip_sign,
     is_outside,
     rough_half_inverse,
     scale_in_steps,
 )
-from .logarithm import doublings_in, log_in_words, log_parts
+from .logarithm import log_in_words, log_parts, octaves_between
 from .polynomials import odd_series
-from .primitives import by_dtype, derivative, fma, from_bits, inf, nan, polynomial, sqrt, to_bits
+from .primitives import by_dtype, derivative, fma, inf, nan, polynomial, sqrt, to_bits
 from .roots import hypot
 
 # Up to here a square is finite, and from here asinh(x) and acosh(x) are log(2 x).
@@ -85,10 +83,9 @@ def atanh(x: float) -> float:
     """`k log(2) / 2 + atanh(s)`, where 2^k is just below `(1 + |x|) / (1 - |x|)`."""
     size = abs(x)
     below = 1.0 - size
-    step = (to_bits(1.0 + size) - to_bits(below)) & EXPONENT_MASK
-    power = from_bits(ONE_BITS + step)
+    k, power = octaves_between(1.0 + size, below)
     # This is `power (1 - size) - 1`, which is exact where k is 0.
     excess = fma(power, (1.0 - below) - size, fma(power, below, -1.0))
     s = (size - excess) / (2.0 + (size + excess))
-    usual = fma(doublings_in(step), 0.5 * LN2[0], odd_series(s, ATANH_SERIES))
+    usual = fma(k, 0.5 * LN2[0], odd_series(s, ATANH_SERIES))
     return flip_sign(usual if size < 1.0 else inf if size == 1.0 else nan, to_bits(x))

@@ -88,9 +88,13 @@ def log_of_any(x: float, coefficients: tuple[float, ...]) -> float:
     return fma(k + FRACTION_BITS if subnormal else k, -LN2[0], y)
 
 
-def log_by_series(x: float, coefficients: tuple[float, ...]) -> float:
+def log_of_normal(x: float, coefficients: tuple[float, ...] = LOG_SERIES) -> float:
     k, y = log_parts(x, coefficients)
-    usual = fma(k, -LN2[0], y)
+    return fma(k, -LN2[0], y)
+
+
+def log_by_series(x: float, coefficients: tuple[float, ...]) -> float:
+    usual = log_of_normal(x, coefficients)
     return log_of_any(x, coefficients) if is_outside(x, SMALLEST_NORMAL, inf) else usual
 
 
@@ -129,6 +133,12 @@ def log1p_tail(f: float) -> tuple[float, float]:
     return s, fma(s * s, polynomial(s * s, CENTRED_LOG_SERIES), -f)
 
 
+def octaves_between(high: float, low: float) -> tuple[float, float]:
+    """A whole k, and 2^k, for which `high / (low 2^k)` is from 0.94 to 2.13."""
+    step = (to_bits(high) - to_bits(low)) & EXPONENT_MASK
+    return doublings_in(step), from_bits(ONE_BITS + step)
+
+
 def log_in_words(x: tuple[float, float]) -> float:
     """The logarithm of a double word that is at least 1, and whose inverse is normal."""
     k, step = centred(x[0])
@@ -136,7 +146,7 @@ def log_in_words(x: tuple[float, float]) -> float:
     return fma(k, -LN2[0], f + fma(*log1p_tail(f), fma(-low, f, low)))
 
 
-def log_of_normal(
+def shifted_log(
     x: float, of_e: tuple[float, float], of_two: tuple[float, float], shift: float
 ) -> float:
     """The logarithm of `x / 2^shift`, in a base whose logarithms of e and of two are given."""
@@ -148,9 +158,9 @@ def log_of_normal(
 
 
 def log_in_base(x: float, of_e: tuple[float, float], of_two: tuple[float, float]) -> float:
-    usual = log_of_normal(x, of_e, of_two, -0.0)
+    usual = shifted_log(x, of_e, of_two, -0.0)
     if is_outside(x, SMALLEST_NORMAL, inf):
-        lifted = log_of_normal(x * WHOLE_FROM, of_e, of_two, FRACTION_BITS)
+        lifted = shifted_log(x * WHOLE_FROM, of_e, of_two, FRACTION_BITS)
         return lifted if 0.0 < x < inf else log_limit(x)
     return usual
 

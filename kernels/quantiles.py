@@ -4,7 +4,6 @@ With `w = -log(1 - x^2)`, the square of `erfinv(x) / x` is nearly a straight lin
 halves the rounding errors.
 """
 
-from .coefficients import LN2
 from .error_function import inverse_erfcx, inverse_normal_ratio
 from .error_function_coefficients import (
     QUANTILE_RATIO,
@@ -13,7 +12,7 @@ from .error_function_coefficients import (
     SQRT_HALF_PI,
     SQRT_PI,
 )
-from .logarithm import log, log_parts
+from .logarithm import log, log_of_normal
 from .operators import copysign
 from .polynomials import rational
 from .primitives import derivative, fma, inf, lesser, nan, pi, sqrt
@@ -32,8 +31,7 @@ def erfinv_slope(x: float, y: float) -> float:
 
 @derivative(x=lambda x, result: erfinv_slope(x, result))
 def erfinv(x: float) -> float:
-    k, y = log_parts(fma(-x, x, 1.0))
-    ratio = sqrt(squared_ratio(fma(k, LN2[0], -y)))
+    ratio = sqrt(squared_ratio(-log_of_normal(fma(-x, x, 1.0))))
     return x * (ratio if abs(x) < 1.0 else inf if abs(x) == 1.0 else nan)
 
 
