@@ -71,6 +71,9 @@ class Location:
     def error(self, message: str) -> SchemaError:
         return SchemaError(Diagnostic(self, message))
 
+    def __str__(self) -> str:
+        return f"{self.source.path}:{self.line}:{self.column}"
+
     def as_json(self) -> dict[str, object]:
         return {"file": str(self.source.path), "line": self.line, "column": self.column}
 
@@ -80,10 +83,7 @@ class Location:
         excerpt = line[start : self.column + _EXCERPT_WIDTH]
         indent = self.column - 1 - start
         underline = "^".ljust(min(self.length, len(excerpt) - indent), "~")
-        return (
-            f"{self.source.path}:{self.line}:{self.column}: {severity}: {message}\n"
-            f"  {excerpt}\n  {' ' * indent}{underline}"
-        )
+        return f"{self}: {severity}: {message}\n  {excerpt}\n  {' ' * indent}{underline}"
 
 
 @dataclass(frozen=True)
@@ -99,14 +99,16 @@ class Text:
         """Finds `value[offset]` in the file, across YAML's indentation, quotes and folding."""
         content, cursor, found = self.source.content, self.start, self.start
         length = len(self.value) if length is None else length
-        if self.value[offset : offset + 1].strip() and content.startswith(self.value, cursor):
+        # A blank stands for the word after it, and a line's end for the place after its last word.
+        rest = self.value[offset:]
+        offset += len(rest) - len(rest.lstrip(" \t" if offset else None))
+        is_end = not self.value[offset : offset + 1].strip()
+        if not is_end and content.startswith(self.value, cursor):
             return Location(self.source, cursor + offset, length)
         for character in self.value[: offset + 1]:
             if not character.isspace() and (at := content.find(character, cursor, self.end)) >= 0:
                 found, cursor = at, at + 1
-        if offset >= len(self.value):
-            found = cursor
-        return Location(self.source, found, length)
+        return Location(self.source, cursor if is_end else found, length)
 
     def error(self, message: str) -> SchemaError:
         return self.locate().error(message)
@@ -154,6 +156,15 @@ class Mistakes:
         self.failed = False
         # By place, since a body is typed for each dtype, and a helper for each caller.
         self._found: dict[tuple[Path, int], Diagnostic] = {}
+
+    @staticmethod
+    def around(compute: Callable[[Mistakes], _Result]) -> _Result:
+        """What `compute` gives, unless it notes or raises mistakes: then it raises them all."""
+        mistakes = Mistakes()
+        with mistakes.noting():
+            result = compute(mistakes)
+        mistakes.raise_all()
+        return result
 
     def add(self, error: SchemaError) -> None:
         self.failed = True

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TypeVar
 
 SUCCESS, FINDING, WRONG_CALL = 0, 1, 2
+DEFAULT_SCHEMA = "native_functions.yaml"
 
 _Item = TypeVar("_Item")
 _SECONDS_BEFORE_PROGRESS = 0.5
@@ -37,7 +38,7 @@ def add_schema(parser: argparse.ArgumentParser) -> None:
         "schema",
         type=existing_file,
         nargs="?",
-        default="native_functions.yaml",
+        default=DEFAULT_SCHEMA,
         help="the schema file (default: %(default)s)",
     )
 

@@ -7,8 +7,7 @@ from dataclasses import replace
 from ..ir.op import Op
 from ..ir.routes import differentiable_results
 from ..language.compose import compose
-from ..language.library import _built_in_ops as built_in_ops
-from ..language.library import ops_by_name
+from ..language.library import built_in_ops, ops_by_name
 from ..language.plans import read_rules
 from ..schema.model import Open, OpKind, Result
 from ..schema.reader import read_entries

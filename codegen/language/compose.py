@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
-from ..diagnostics import Text, counted, suggestion
+from ..diagnostics import Mistakes, SchemaError, Text, counted, suggestion
 from ..ir.rules import (
     Argument,
     Composition,
@@ -21,9 +22,9 @@ from ..ir.rules import (
 from ..schema.model import Entry
 from ..schema.parameters import Parameter, ParameterType
 from .rules import FUNCTIONS, OPERATORS, RuleReader, literal, operate
-from .syntax import Misuse, Snippet, is_docstring
+from .syntax import Misuse, Snippet, assigned_names, is_docstring
 
-# The overloads of each op that a body may call, by name.
+# The overloads of each op that a body may call, by name. An op that could not be read has none.
 Ops = Mapping[str, Sequence[Entry]]
 
 _TENSOR_OPERATORS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div"}
@@ -37,6 +38,8 @@ _ACCEPTED = {
 }
 # What follows an `if` is typed once for each side.
 _MAX_FORKS = 1024
+# What a statement with a mistake leaves in its variables.
+_SPOILED = Local(RuleType.TENSOR, "")
 _Origin = Parameter | tuple[OpCall, int]
 
 
@@ -48,6 +51,7 @@ def compose(entry: Entry, body: Text, earlier: Ops, built_in: Callable[[], Ops])
         composition = composer.block(statements)
     except RecursionError:
         raise body.error("this body is nested too deeply") from None
+    composer.mistakes.raise_all()
     if not composer.calls_an_op:
         raise body.error("this body calls no op")
     return composition
@@ -61,6 +65,7 @@ class _Composer(RuleReader):
         self.earlier, self.built_in = earlier, built_in
         self.returned = [result for result in entry.results if result.returned]
         self.forks = 0
+        self.mistakes = Mistakes()
         self.calls_an_op = False
         self.definitions: dict[Rule, Rule] = {}
 
@@ -76,7 +81,7 @@ class _Composer(RuleReader):
             return local
 
         for position, statement in enumerate(statements):
-            with self.snippet.blaming(statement):
+            with self._recovering(statement), self.snippet.blaming(statement):
                 match statement:
                     case ast.Assign(targets=[ast.Name(id=name)], value=value):
                         self._bind(name, let(name, self.rule(value)))
@@ -100,9 +105,23 @@ class _Composer(RuleReader):
                         return Composition(tuple(steps), ending)
                     case _ if not is_docstring(statement) and not isinstance(statement, ast.Pass):
                         raise Misuse("a composed op has only assignments, calls, 'if' and 'return'")
-        if self.returned:
-            raise self.snippet.text.locate(length=1).error("this does not return on every path")
+        if self.returned and not self.mistakes.failed:
+            start = self.snippet.text.locate(length=1)
+            self.mistakes.add(start.error("this does not return on every path"))
         return Composition(tuple(steps), ())
+
+    @contextmanager
+    def _recovering(self, statement: ast.stmt) -> Iterator[None]:
+        try:
+            yield
+        except SchemaError as error:
+            self.mistakes.add(error)
+            self.names |= dict.fromkeys(assigned_names([statement]), _SPOILED)
+
+    def _name(self, name: str) -> Rule:
+        if self.names.get(name) is _SPOILED:
+            raise SchemaError()
+        return super()._name(name)
 
     def _bind(self, name: str, rule: Rule) -> None:
         parameter = self.parameters.get(name)
@@ -198,6 +217,8 @@ class _Composer(RuleReader):
     ) -> Rule:
         own = own and name in self.earlier
         overloads = (self.earlier if own else self.built_in()).get(name)
+        if own and not overloads:
+            raise SchemaError()
         if not overloads:
             hint = suggestion(name, [*self.earlier, *self.built_in(), *self.functions])
             raise Misuse(f"no op '{name}' is built in, or declared above this one{hint}")

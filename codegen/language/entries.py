@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..diagnostics import Mistakes
 from ..ir.nodes import Block, Function
 from ..ir.op import Kernel, Op
 from ..ir.rules import Rules
@@ -11,11 +12,14 @@ from .element_bodies import ElementBodies
 from .functions import Compiler
 from .indexed_bodies import IndexedBodies
 from .operands import flattened, input_groups, output_groups
-from .plans import read_rules
+from .plans import salvage_rules
 
 
 def compile_entry(entry: Entry, compiler: Compiler) -> Op:
-    rules = read_rules(entry)
+    return Mistakes.around(lambda mistakes: _op(entry, salvage_rules(entry, mistakes), compiler))
+
+
+def _op(entry: Entry, rules: Rules, compiler: Compiler) -> Op:
     if entry.kind is OpKind.DISPATCH:
         return _hand_written(entry, rules)
     if entry.body is None:

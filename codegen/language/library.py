@@ -3,42 +3,76 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections import ChainMap, Counter
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from ..diagnostics import Mistakes, Source
 from ..ir.op import Op
 from ..schema.fields import Fields
 from ..schema.model import Entry, OpKind
-from ..schema.reader import entry_of, read_entries, sound_nodes
+from ..schema.reader import check_aliases, check_unique, entry_of, read_entries, sound_nodes
 from .compose import Ops, compose
 from .entries import compile_entry
 from .functions import Compiler
-from .modules import KERNELS
-from .plans import read_rules
+from .modules import KERNELS, Module
+from .plans import salvage_rules
+from .samples import read_samples
+from .survey import Survey
 
 # It is beside the kernels in a checkout and in an installed package alike.
 BUILT_IN_SCHEMA = KERNELS.parent / "native_functions.yaml"
 
 
 def compile_schema(path: Path, wanted: Callable[[Entry], bool] = lambda entry: True) -> list[Op]:
-    """Types the entries that are `wanted`. Raises one SchemaError, with every mistake."""
-    mistakes, compiler = Mistakes(), Compiler()
-    entries: list[Entry] = []
-    for node in sound_nodes(Source.read(path), mistakes):
-        with mistakes.noting():
-            entries.append(entry_of(Fields(node, mistakes)))
-    _check_unique(entries, mistakes)
-
-    ops: list[Op] = []
-    declared: dict[str, list[Entry]] = {}
-    for entry in entries:
-        with mistakes.noting():
-            if wanted(entry):
-                ops.append(_compile(entry, compiler, declared))
-        _declare(entry, declared)
-    mistakes.raise_all()
+    """Types the entries that are `wanted`. If that fails, it raises every mistake it can find."""
+    reading = Reading(path)
+    ops = list(reading.typed(reading.entries, wanted))
+    if reading.mistakes.failed:
+        reading.survey()
+    reading.mistakes.raise_all()
     return ops
+
+
+class Reading:
+    """A schema as far as it can be read, and its mistakes so far."""
+
+    def __init__(self, path: Path) -> None:
+        self.mistakes, self.compiler = Mistakes(), Compiler()
+        self.entries: list[Entry] = []
+        self._fields: list[Fields] = []
+        source = Source.read(path)
+        for node in sound_nodes(source, self.mistakes):
+            with self.mistakes.noting():
+                self._fields.append(Fields(node, self.mistakes))
+                self.entries.append(entry_of(self._fields[-1]))
+        check_unique((entry.signature for entry in self.entries), self.mistakes)
+        check_aliases(self.entries, self.mistakes)
+        # The ops that could not be read, and whose callers are not to blame for that.
+        written = re.findall(r"""func\W+(\w+)""", source.content) if self.mistakes.failed else []
+        self._unread = Counter(written) - Counter(e.signature.name for e in self.entries)
+
+    def typed(
+        self, entries: Iterable[Entry], wanted: Callable[[Entry], bool] = lambda entry: True
+    ) -> Iterator[Op]:
+        """The ops that have no mistake. `entries` are its own, in order."""
+        declared: dict[str, list[Entry]] = {}
+        earlier = ChainMap({name: [] for name in self._unread}, declared)
+        for entry in entries:
+            self.mistakes.attempt(functools.partial(read_samples, entry))
+            with self.mistakes.noting():
+                if wanted(entry):
+                    yield _compile(entry, self.compiler, earlier)
+            _declare(entry, declared)
+
+    def survey(self) -> list[Module]:
+        """Notes the mistakes that typing cannot reach, and gives the sound helper files."""
+        own = {*self._unread, *ops_by_name(self.entries)}
+        survey = Survey(self.compiler, self.mistakes, lambda: {*own, *built_in_ops()})
+        for fields in self._fields:
+            survey.entry(fields)
+        return survey.helper_files
 
 
 def ops_by_name(entries: Iterable[Entry]) -> Ops:
@@ -57,31 +91,15 @@ def _declare(entry: Entry, declared: dict[str, list[Entry]]) -> None:
 
 
 def _compile(entry: Entry, compiler: Compiler, earlier: Ops) -> Op:
-    if entry.kind is OpKind.COMPOSE and entry.body:
-        composition = compose(entry, entry.body, earlier, _built_in_ops)
-        return Op(entry, read_rules(entry), composition=composition)
-    return compile_entry(entry, compiler)
+    if entry.kind is not OpKind.COMPOSE or not (body := entry.body):
+        return compile_entry(entry, compiler)
+    mistakes = Mistakes()
+    rules = salvage_rules(entry, mistakes)
+    composition = mistakes.attempt(lambda: compose(entry, body, earlier, built_in_ops))
+    mistakes.raise_all()
+    return Op(entry, rules, composition=composition)
 
 
 @functools.cache
-def _built_in_ops() -> Ops:
+def built_in_ops() -> Ops:
     return ops_by_name(read_entries(BUILT_IN_SCHEMA))
-
-
-def _check_unique(entries: Sequence[Entry], mistakes: Mistakes) -> None:
-    overloads: dict[str, Entry] = {}
-    for entry in entries:
-        signature = entry.signature
-        if (first := overloads.setdefault(signature.full_name, entry)) is not entry:
-            line = first.signature.text.locate().line
-            mistakes.add(
-                signature.text.error(
-                    f"'{signature.full_name}' is also declared on line {line}; "
-                    f"an overload needs its own name, as in '{signature.name}.other'"
-                )
-            )
-    names = {entry.signature.name: entry.signature.text for entry in reversed(entries)}
-    for alias in (alias for entry in entries for alias in entry.aliases):
-        if (taken := names.setdefault(alias.value, alias)) is not alias:
-            message = f"'{alias.value}' already names an op, on line {taken.locate().line}"
-            mistakes.add(alias.error(message))

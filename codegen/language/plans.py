@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ast
 
-from ..diagnostics import Text, listing
+from ..diagnostics import Mistakes, Text, gathered, listing
 from ..ir.rules import (
+    REARRANGEMENTS,
     Argument,
     IsGiven,
     PermutationRule,
@@ -23,70 +24,73 @@ from ..schema.model import Entry, OpKind, Result
 from .rules import RuleReader, converted_to, literal, operate
 
 # By function: the operation that takes one part, and the number of parts if it is fixed.
-_SPLITS = {
+SPLITS = {
     "halves": ("chunk", 2),
     "chunks": ("chunk", None),
     "pairs": ("strand", 2),
     "strands": ("strand", None),
 }
 _MAX_PARTS = 8
-# A pointwise or rowwise body writes each element of its views once, so they must cover the result.
-_COVERING = ("permute", "movedim", "unsqueeze", "unflatten")
 
 
 def read_rules(entry: Entry) -> Rules:
-    reader = RuleReader(entry)
+    return Mistakes.around(lambda mistakes: salvage_rules(entry, mistakes))
 
-    def optional(text: Text | None, wanted: RuleType) -> Rule | None:
-        return reader.read(text, wanted) if text else None
+
+def salvage_rules(entry: Entry, mistakes: Mistakes) -> Rules:
+    """Notes each rule that is wrong and leaves it out; but raises for a view, which bodies need."""
+    reader, attempt = RuleReader(entry), mistakes.attempt
+
+    def read(text: Text | None, wanted: RuleType) -> Rule | None:
+        return text and attempt(lambda: reader.read(text, wanted))
+
+    def result_rules(result: Result) -> ResultRules:
+        shape, strides = read(result.shape, RuleType.INTS), read(result.strides, RuleType.INTS)
+        return ResultRules(shape, strides, attempt(lambda: _fill(reader, result)))
 
     permutations = []
     for declared in entry.permutations:
-        length, parameter = reader.read(declared.length, RuleType.INT), declared.parameter
-        permutations.append(PermutationRule(parameter, length, declared.wrap))
+        parameter = declared.parameter
+        if length := read(declared.length, RuleType.INT):
+            permutations.append(PermutationRule(parameter, length, declared.wrap))
         reader.names[parameter.name] = Argument(RuleType.PERMUTATION, parameter)
     requirements = tuple(
-        Requirement(reader.read(text, RuleType.BOOL), " ".join(text.value.split()))
+        Requirement(condition, " ".join(text.value.split()))
         for text in entry.requirements
+        if (condition := read(text, RuleType.BOOL))
     )
-    results = tuple(_result(reader, result) for result in entry.results)
+    results = tuple(map(result_rules, entry.results))
 
     # From here on the results have their shapes.
     shaped = {r.name: ResultTensor(k) for k, r in enumerate(entry.results) if r.shape}
     reader.names |= {name: rule for name, rule in shaped.items() if name not in reader.parameters}
-    views = {name.value: _view(reader, name, text) for name, text in entry.views}
+    viewed = [name.value for name, _ in entry.views]
     for result in entry.results:
-        if result.shape and entry.kind not in RULED_KINDS and result.name not in views:
-            raise result.shape.error(
-                f"a {entry.kind.value} result has the shape of the inputs; "
-                "only one with a view takes a 'shape'"
-            )
+        if result.shape and entry.kind not in RULED_KINDS and result.name not in viewed:
+            message = "result has the shape of the inputs; only one with a view takes a 'shape'"
+            mistakes.add(result.shape.error(f"a {entry.kind.value} {message}"))
     return Rules(
         permutations=tuple(permutations),
         requirements=requirements,
         results=results,
-        domain=optional(entry.over, RuleType.INTS) or _default_domain(entry),
-        views=views,
-        row_dims=_row_dims(entry, _given_dims(reader, entry.dims)),
-        keepdim=_keepdim(reader, entry),
-        workspace=optional(entry.workspace, RuleType.INT),
+        domain=read(entry.over, RuleType.INTS) or _default_domain(entry),
+        row_dims=_row_dims(entry, attempt(lambda: _given_dims(reader, entry.dims))),
+        keepdim=attempt(lambda: _keepdim(reader, entry)),
+        workspace=read(entry.workspace, RuleType.INT),
+        views=dict(zip(viewed, gathered(lambda v: _view(reader, *v), entry.views), strict=True)),
     )
 
 
-def _result(reader: RuleReader, result: Result) -> ResultRules:
-    fill = None
+def _fill(reader: RuleReader, result: Result) -> Rule | None:
     if result.fill:
         fill = reader.read(result.fill, RuleType.SCALAR, RuleType.TENSOR)
         if fill.type is RuleType.TENSOR and not isinstance(fill, Argument):
             raise result.fill.error("expected a number, or the name of a tensor argument")
-    elif reader.entry.kind is OpKind.INDEXED and not result.mutates:
+        return fill
+    if reader.entry.kind is OpKind.INDEXED and not result.mutates:
         # Never hand out memory that the body did not write.
-        fill = converted_to(literal(0), RuleType.SCALAR)
-    shape, strides = (
-        reader.read(text, RuleType.INTS) if text else None
-        for text in (result.shape, result.strides)
-    )
-    return ResultRules(shape, strides, fill)
+        return converted_to(literal(0), RuleType.SCALAR)
+    return None
 
 
 def _default_domain(entry: Entry) -> Rule | None:
@@ -128,8 +132,8 @@ def _view(reader: RuleReader, name: Text, text: Text) -> View:
     if written and not written.mutates and not written.shape:
         raise name.error("a result with a view needs a 'shape', such as that of an input")
     match node := reader.parse(text):
-        case ast.Call(func=ast.Name(id=function), args=[whole_node, *rest]) if function in _SPLITS:
-            operation, count = _SPLITS[function]
+        case ast.Call(func=ast.Name(id=function), args=[whole_node, *rest]) if function in SPLITS:
+            operation, count = SPLITS[function]
             match rest:
                 case [] if count:
                     pass
@@ -161,7 +165,8 @@ def _view(reader: RuleReader, name: Text, text: Text) -> View:
         if name.value in reader.parameters or written:
             raise name.error(f"'{name.value}' is the name of another argument or result")
     if written and entry.kind is not OpKind.INDEXED:
-        allowed = (*_COVERING, *(("narrow", "crop") if written.mutates else ()))
+        # Such a body writes each element of its views once, so they must cover the result.
+        allowed = (*REARRANGEMENTS, *(("narrow", "crop") if written.mutates else ()))
         if any(step.name not in allowed for step in steps):
             raise text.error(
                 f"a view that is written to can only be split, or use {listing(allowed)}"

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from types import UnionType
 
-from ..diagnostics import listing
+from ..diagnostics import Mistakes, SchemaError, listing
 from ..dtypes import BOOL, INT64
 from ..ir import primitives
 from ..ir.nodes import Check, Update, Value, Var
 from .expressions import Expressions
 from .flow import BROKEN, RESULT, RETURNED, STOPPED
 from .modules import Provided
+from .names import names_read
 from .provided import list_items, report
 from .syntax import Misuse, always_exits, assigned_names, is_docstring
 from .values import IntList, Unusable, Weak, describe, leaves
@@ -23,6 +25,10 @@ _ERRORS = {
     "ZeroDivisionError": "ZERO_DIVISION_ERROR",
 }
 _MAX_UNROLLED = 4096
+# What a statement with a mistake leaves in its variables. Using one is no further mistake.
+_SPOILED = Unusable("this follows from an earlier mistake")
+# A test that reads one of these may be known when the kernel is generated.
+_STATIC_NAMES = frozenset(("T", "dtype_of", "by_dtype", "len"))
 # From what a `return` gives, and the variables at that point, to the function's result.
 Returning = Callable[[object, Mapping[str, object]], object]
 
@@ -36,10 +42,13 @@ class Statements:
         self.returning = returning
         self.loop_depth = 0
         self.unrolled = 0
+        self.mistakes = Mistakes()
+        self.failures = 0
 
     def run_to_end(self, statements: Sequence[ast.stmt]) -> object:
-        """Runs a whole function, and gives its result."""
+        """Runs a whole function, and gives its result, or raises each statement's mistake."""
         self.run(statements)
+        self.mistakes.raise_all()
         if self.flow.variables[RETURNED] is not True:
             self._unless(RETURNED, lambda: self._return(None))
         return self.flow.variables[RESULT]
@@ -51,16 +60,40 @@ class Statements:
     def run(self, statements: Sequence[ast.stmt]) -> None:
         for position, statement in enumerate(statements):
             if self.flow.variables[STOPPED] is not False:
-                with self.snippet.blaming(statement):
+                with self._recovering(statements[position:]):
                     self._unless(STOPPED, lambda: self.run(statements[position:]))  # noqa: B023
                 return
-            with self.snippet.blaming(statement):
-                if isinstance(statement, ast.If) and always_exits(statement.body):
-                    # What follows is the other branch, so no flag need be tested.
-                    otherwise = [*statement.orelse, *statements[position + 1 :]]
+            if isinstance(statement, ast.If) and always_exits(statement.body):
+                # What follows is the other branch, so no flag need be tested.
+                otherwise = [*statement.orelse, *statements[position + 1 :]]
+                with self._recovering(statements[position:]):
                     self._branch(statement.test, statement.body, otherwise)
-                    return
+                return
+            with self._recovering([statement]):
                 self._statement(statement)
+
+    @contextmanager
+    def _recovering(self, statements: Sequence[ast.stmt]) -> Iterator[None]:
+        """Notes a mistake in these statements, and lets typing go on after them."""
+        variables, depth, failures = self.flow.variables, self.loop_depth, self.failures
+        try:
+            yield
+        except (Misuse, SchemaError) as error:
+            # A branch or a loop that holds a mistake may not fit together for that reason alone.
+            if self.failures == failures:
+                place = self.snippet.locate(statements[0])
+                self._note(place.error(str(error)) if isinstance(error, Misuse) else error)
+            self.flow.variables, self.loop_depth = variables, depth
+            variables.update(dict.fromkeys(assigned_names([*statements]), _SPOILED))
+            if always_exits([*statements]):
+                self.flow.set_exits(True, STOPPED, BROKEN, RETURNED)
+
+    def _note(self, error: SchemaError) -> None:
+        if self.arithmetic.known_float_type is None:
+            raise error  # It is only being asked whether the body types for an opaque dtype.
+        self.failures += 1
+        own = (found for found in error.diagnostics if found.message != _SPOILED.reason)
+        self.mistakes.add(SchemaError(*own))
 
     def _unless(self, flag: str, rest: Callable[[], None]) -> None:
         def skip() -> None:
@@ -73,7 +106,17 @@ class Statements:
         self.flow.branch(self.arithmetic.truth(self.flow.variables[flag]), skip, proceed)
 
     def _branch(self, test: ast.expr, then: list[ast.stmt], otherwise: list[ast.stmt]) -> None:
-        condition, facts = self.expressions.condition(test), self.expressions.facts(test)
+        try:
+            condition = self.expressions.condition(test)
+        except SchemaError as error:
+            # Both sides can still be typed, unless the test may be there to rule one out.
+            read = {name.id for name in names_read([test])}
+            values = tuple(self.flow.variables.get(name) for name in read)
+            if read & _STATIC_NAMES or not any(isinstance(v, Var) for v in leaves(values)):
+                raise
+            self._note(error)
+            condition = Var(BOOL)
+        facts = self.expressions.facts(test)
         self.flow.branch(condition, lambda: self.run(then), lambda: self.run(otherwise), facts)
 
     def _statement(self, statement: ast.stmt) -> None:

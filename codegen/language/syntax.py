@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from ..diagnostics import Location, SchemaError, Text
+from ..diagnostics import Location, Mistakes, SchemaError, Text, blank_block
 
 _ALLOWED = (
     *(ast.Module, ast.FunctionDef, ast.arguments, ast.arg, ast.ImportFrom, ast.alias, ast.Expr),
@@ -42,24 +42,26 @@ class Snippet:
 
     @staticmethod
     def parse(text: Text) -> Snippet:
-        if "#" in text.value and _was_folded(text):
-            raise text.locate(text.value.index("#"), 1).error(
-                f"a comment here hides code: {_FOLDED}"
-            )
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                tree = ast.parse(text.value)
-        except SyntaxError as error:
-            raise _syntax_error(text, error) from None
-        except (RecursionError, MemoryError):
-            raise text.error("this is nested too deeply") from None
-        except ValueError as error:
-            raise text.error(str(error)) from None
-        snippet = Snippet(text, tree.body)
-        for node in ast.walk(tree):
-            if not isinstance(node, _ALLOWED):
+        return Mistakes.around(lambda mistakes: Snippet.salvaged(text, mistakes))
+
+    @staticmethod
+    def salvaged(text: Text, mistakes: Mistakes, block_start: str = r"\A") -> Snippet:
+        """Notes the mistakes, and leaves out each block that is not Python."""
+        code, statements = text.value, None
+        while statements is None:
+            try:
+                statements = _statements(code, text)
+            except SchemaError as error:
+                mistakes.add(error)
+                rest = blank_block(code, error.diagnostics[0].location.offset, block_start)
+                code = "" if rest == code else rest
+        snippet, pending = Snippet(text, statements), list[ast.AST](statements)
+        while pending:
+            if is_supported(node := pending.pop()):
+                pending += ast.iter_child_nodes(node)
+            else:
                 name = _PLAIN_NAMES.get(type(node), f"'{type(node).__name__.lower()}'")
-                raise snippet.error(node, f"{name} is not part of the kernel language")
+                mistakes.add(snippet.error(node, f"{name} is not part of the kernel language"))
         return snippet
 
     @property
@@ -98,6 +100,25 @@ class Snippet:
             yield
         except Misuse as misuse:
             raise self.error(node, str(misuse)) from None
+
+
+def is_supported(node: ast.AST) -> bool:
+    return isinstance(node, _ALLOWED)
+
+
+def _statements(code: str, text: Text) -> list[ast.stmt]:
+    """`code` is the text, or what is left of it."""
+    if "#" in code and _was_folded(text):
+        raise text.locate(code.index("#"), 1).error(f"a comment here hides code: {_FOLDED}")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(code).body
+    except SyntaxError as error:
+        raise _syntax_error(text, error) from None
+    except (RecursionError, MemoryError):
+        raise text.error("this is nested too deeply") from None
+    except ValueError as error:
+        raise text.error(str(error)) from None
 
 
 def _line_start(lines: list[str], row: int) -> int:

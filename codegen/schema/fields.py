@@ -11,6 +11,9 @@ from .keys import KEYS, Key
 from .model import OpKind
 from .nodes import Field, Node
 
+AN_OP = "an op, starting with 'func:'"
+NO_FUNC = "this op has no 'func' key, such as 'func: f(Tensor self) -> Tensor'"
+
 _Value = TypeVar("_Value")
 _GUESSES = {guess: key.name for key in KEYS.values() for guess in key.guesses}
 
@@ -20,7 +23,7 @@ class Fields:
 
     def __init__(self, node: Node, mistakes: Mistakes) -> None:
         self.mistakes = mistakes
-        self.written = node.mapping("an op, starting with 'func:'", mistakes)
+        self.written = node.mapping(AN_OP, mistakes)
         strangers = [name for name in self.written if name not in KEYS]
         guessed = [self._rename(name) for name in strangers]
         # A key that is missing may well be the one that could not be placed.
@@ -70,7 +73,7 @@ class Fields:
                 self.mistakes.add(where.error(message))
 
         if "func" not in self.written:
-            missing("this op has no 'func' key, such as 'func: f(Tensor self) -> Tensor'")
+            missing(NO_FUNC)
         bodies = [OpKind(name) for name in self.written if name in keys.KIND_KEYS]
         if len(bodies) > 1:
             second = self.written[bodies[1].value].key

@@ -224,8 +224,8 @@ DERIVATIVE = Key(
     "derivative",
     _EVERY_KIND - {OpKind.FACTORY},
     one_or_by_name(text("an expression")),
-    "the partial derivative, in place of the one derived from the body; with several tensors, a "
-    "mapping by argument. It may use `result`",
+    "by tensor argument, what replaces the [derived gradient](gradients.md#stating-a-derivative), "
+    "or `none`",
     guesses=("grad", "gradient", "backward"),
 )
 ULP = Key("ulp", _EVERY_KIND, forms.BOUND, "the bound on the error, in units in the last place")

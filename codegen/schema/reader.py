@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ..diagnostics import Location, Mistakes, SchemaError, Source, Text, gathered
 from . import keys
-from .fields import Fields, check_names, values_of
+from .fields import AN_OP, NO_FUNC, Fields, check_names, values_of
 from .model import Entry, Permutation
 from .nodes import Node, parse_yaml
 from .parameters import Parameter, ParameterType, check_op_name, read_parameters
 from .results import read_results
+from .signature import Signature
 
 
 def read_entries(path: Path) -> list[Entry]:
@@ -20,18 +22,45 @@ def read_entries(path: Path) -> list[Entry]:
 
 
 def entry_nodes(source: Source) -> list[Node]:
-    mistakes = Mistakes()
-    nodes = sound_nodes(source, mistakes)
-    mistakes.raise_all()
-    return nodes
+    return Mistakes.around(lambda mistakes: sound_nodes(source, mistakes))
 
 
 def read_entry(node: Node) -> Entry:
-    mistakes = Mistakes()
-    entry = mistakes.attempt(lambda: entry_of(Fields(node, mistakes)))
+    return Mistakes.around(lambda mistakes: entry_of(Fields(node, mistakes)))
+
+
+def read_signatures(nodes: Iterable[Node]) -> list[Signature]:
+    """Reads no key but `func`, so it takes PyTorch's file too."""
+    mistakes, signatures = Mistakes(), []
+    for node in nodes:
+        with mistakes.noting():
+            if not (func := node.mapping(AN_OP, mistakes).get(keys.FUNC.name)):
+                raise node.error(NO_FUNC)
+            signatures.append(keys.FUNC.form.read(func.value))
+    check_unique(signatures, mistakes)
     mistakes.raise_all()
-    assert entry
-    return entry
+    return signatures
+
+
+def check_unique(signatures: Iterable[Signature], mistakes: Mistakes) -> None:
+    seen: dict[tuple[str | None, str], Signature] = {}
+    for signature in signatures:
+        first = seen.setdefault((signature.namespace, signature.full_name), signature)
+        if first is not signature:
+            mistakes.add(
+                signature.text.error(
+                    f"'{signature.full_name}' is also declared on line {first.text.locate().line}; "
+                    f"an overload needs its own name, as in '{signature.name}.other'"
+                )
+            )
+
+
+def check_aliases(entries: Sequence[Entry], mistakes: Mistakes) -> None:
+    names = {entry.signature.name: entry.signature.text for entry in reversed(entries)}
+    for alias in (alias for entry in entries for alias in entry.aliases):
+        if (taken := names.setdefault(alias.value, alias)) is not alias:
+            message = f"'{alias.value}' already names an op, on line {taken.locate().line}"
+            mistakes.add(alias.error(message))
 
 
 def sound_nodes(source: Source, mistakes: Mistakes) -> list[Node]:
@@ -70,7 +99,7 @@ def entry_of(fields: Fields) -> Entry:
         parameters=parameters,
         results=results,
         kind=kind,
-        body=get(keys.BODIES[kind]) if kind in keys.BODIES else None,
+        body=_body(get(keys.BODIES[kind]), names) if kind in keys.BODIES else None,
         variables=typing.variables,
         tensor_dtypes=typing.tensors,
         followers=typing.followers,
@@ -93,6 +122,13 @@ def entry_of(fields: Fields) -> Entry:
         samples=samples or {},
         peer=peer.value if peer else None,
     )
+
+
+def _body(text: Text | None, arguments: list[str]) -> Text | None:
+    """A body that is only one of YAML's flags means Python's."""
+    if text and (word := text.value.strip()) in ("true", "false") and word not in arguments:
+        return replace(text, value=word.title())
+    return text
 
 
 def _alias(name: Text) -> Text:

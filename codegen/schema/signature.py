@@ -93,11 +93,7 @@ class Signature:
 
 
 def parse_signature(text: Text) -> Signature:
-    parser = _Parser(text)
-    signature = parser.mistakes.attempt(parser.signature)
-    parser.mistakes.raise_all()
-    assert signature
-    return signature
+    return Mistakes.around(lambda mistakes: _Parser(text, mistakes).signature())
 
 
 @functools.cache
@@ -106,11 +102,11 @@ def _token(pattern: str) -> re.Pattern[str]:
 
 
 class _Parser:
-    def __init__(self, text: Text) -> None:
+    def __init__(self, text: Text, mistakes: Mistakes) -> None:
         self.text = text
         self.offset = 0
         self.keyword_only = False
-        self.mistakes = Mistakes()
+        self.mistakes = mistakes
 
     def signature(self) -> Signature:
         namespace, name = None, self.expect(_NAME, "the op's name").value

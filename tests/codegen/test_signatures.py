@@ -1,5 +1,6 @@
 """The `func:` grammar, against torchgen's own schema and parser."""
 
+import json
 import re
 from importlib.resources import files
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 from torchgen.model import FunctionSchema
 
+from opsmith.codegen.cli import main
 from opsmith.codegen.diagnostics import Source
 from opsmith.codegen.schema.signature import parse_signature
 
@@ -15,10 +17,12 @@ def parse(line):
     return parse_signature(Source(Path("signature"), line).whole())
 
 
-def test_every_pytorch_signature_parses_as_torchgen_does_and_prints_back():
+def test_every_pytorch_signature_parses_as_torchgen_does_and_prints_back(capsys):
     schema = files("torchgen") / "packaged/ATen/native/native_functions.yaml"
     lines = re.findall(r"^- func: (.*?)\s*$", schema.read_text(), re.MULTILINE)
-    assert len(lines) > 2500
+    assert len(lines) == 2584
+    assert main(["check", "--signatures", "--json", str(schema)]) == 0
+    assert json.loads(capsys.readouterr().out) == {"errors": [], "signatures": lines}
     for line in lines:
         ours, theirs = parse(line), FunctionSchema.parse(line)
         assert str(ours) == line
@@ -27,6 +31,17 @@ def test_every_pytorch_signature_parses_as_torchgen_does_and_prints_back():
         assert [str(r) for r in ours.returns] == [str(r) for r in theirs.returns]
         positional = [a.name.value for a in ours.arguments if not a.keyword_only]
         assert positional == [a.name for a in theirs.arguments.flat_positional]
+
+
+def test_only_the_func_lines_are_read_and_each_mistake_is_reported(tmp_path, capsys):
+    (path := tmp_path / "ops.yaml").write_text(
+        "- func: _f(Tensor[] x, Generator? g) -> int\n  variants: method\n"
+        "- func: g(Tensr x) -> Tensor\n"
+        "- variants: method\n"
+        "- func: _f() -> ()\n"
+    )
+    assert main(["check", "--signatures", str(path)]) == 1
+    assert re.findall(r":(\d+):\d+: error", capsys.readouterr().err) == ["3", "4", "5"]
 
 
 def test_parts():
