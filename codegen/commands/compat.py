@@ -1,0 +1,91 @@
+"""Say what a change to a schema breaks, and how to avoid it.
+
+OLD and NEW are each a file, git's REVISION:PATH, or a revision alone, which then means the same
+file as the other. It exits with 1 if an old call would fail or give another result.
+"""
+
+from __future__ import annotations
+
+import argparse
+import fnmatch
+from collections.abc import Sequence
+from pathlib import Path
+
+from opsmith.snapshot import Snapshot
+
+from ..compat.compare import compare
+from ..compat.findings import Effect, Finding
+from ..compat.versions import NoSuchVersion, Revision, read_version
+from ..diagnostics import counted
+from . import DEFAULT_SCHEMA, FINDING, SUCCESS, WrongCall, add_json, print_json, progress
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("old", metavar="OLD", help="the version that callers were written for")
+    parser.add_argument(
+        "new",
+        metavar="NEW",
+        nargs="?",
+        default=DEFAULT_SCHEMA,
+        help="the changed version (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--signatures",
+        action="store_true",
+        help="compare only the func: lines, as is done anyway for PyTorch's file",
+    )
+    parser.add_argument(
+        "--strict", action="store_true", help="fail on changes that only may affect old calls too"
+    )
+    parser.add_argument(
+        "--allow",
+        metavar="OP",
+        action="append",
+        default=[],
+        help="pass over an op that is changed on purpose; a name or a pattern, any number of times",
+    )
+    add_json(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    words = (options.old, options.new)
+    sides = [_files(options.old, options.new), _files(options.new, options.old)]
+    old, new = (
+        read_version(files, options.signatures)
+        for files in progress(sides, lambda files: f"reading {files.given}")
+    )
+    findings = [f for f in compare(old, new) if not _is_allowed(f.op, options.allow)]
+    by_effect = {effect: [f for f in findings if f.change.effect is effect] for effect in Effect}
+    breaks = sum(finding.change.effect.breaks for finding in findings)
+    doubts = len(by_effect[Effect.REVIEW])
+    if options.json:
+        lists = {e.name.lower(): [f.as_json() for f in found] for e, found in by_effect.items()}
+        print_json({"old": words[0], "new": words[1], "compatible": not breaks, **lists})
+    else:
+        _report(by_effect)
+        review = f", {counted(doubts, 'change')} to review" if doubts else ""
+        print(f"{words[0]} -> {words[1]}: {counted(breaks, 'breaking change')}{review}")
+    return FINDING if breaks or (doubts and options.strict) else SUCCESS
+
+
+def _report(by_effect: dict[Effect, list[Finding]]) -> None:
+    for effect, findings in by_effect.items():
+        if findings:
+            print(f"{effect.value}:", *findings, "", sep="\n")
+
+
+def _is_allowed(op: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatch.filter([op, op.partition(".")[0]], pattern) for pattern in patterns)
+
+
+def _files(word: str, other: str) -> Snapshot:
+    if Path(word).is_file():
+        return Snapshot(Path(word))
+    revision, _, path = word.partition(":")
+    folder = Path()
+    if not path and Path(other).is_file():
+        folder, path = Path(other).parent, f"./{Path(other).name}"
+    try:
+        return Revision(revision, path or other.partition(":")[2] or f"./{DEFAULT_SCHEMA}", folder)
+    except NoSuchVersion as error:
+        raise WrongCall(error) from None

@@ -1,0 +1,102 @@
+"""One version of a schema, from a file or from git."""
+
+from __future__ import annotations
+
+import ast
+import errno
+import os
+import subprocess
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from opsmith.snapshot import Snapshot
+
+from ..diagnostics import Mistakes, SchemaError, Source, Text, gathered
+from ..language.modules import Constant, Helper, Modules
+from ..language.names import reached
+from ..language.syntax import Snippet, is_docstring
+from ..schema import keys
+from ..schema.model import Entry
+from ..schema.reader import entry_nodes, read_entry, read_signatures
+from ..schema.signature import Signature
+
+
+class NoSuchVersion(LookupError):
+    pass
+
+
+@dataclass(frozen=True)
+class Declared:
+    signature: Signature
+    # None where only signatures are read.
+    entry: Entry | None = None
+    # By name, what its body reaches in helper files. None if they cannot be read.
+    helpers: Mapping[str, set[str]] | None = field(default_factory=dict)
+
+
+class Revision(Snapshot):
+    """A schema and its helper files, as git has them."""
+
+    def __init__(self, revision: str, path: str, folder: Path) -> None:
+        """`path` is as in git's `REVISION:PATH`, for git run in `folder`."""
+        self._folder, self._revision = folder, revision
+        self._prefix = "./" if path.startswith(("./", "../")) else ""
+        self._root = Path(f"{revision}:")
+        super().__init__(self._root / path)
+        if self._git("rev-parse", "--verify", "--end-of-options", f"{revision}^{{tree}}") is None:
+            raise NoSuchVersion(f"'{revision}' is neither a file nor a revision that git has here")
+        if isinstance(self.ask("text", self.given), int):
+            raise NoSuchVersion(f"revision '{revision}' has no file '{path}'")
+
+    def ask(self, kind: str, path: Path) -> str | int:
+        if kind == "real":
+            return os.path.relpath(path, self.schema.parent)
+        name = f"{self._revision}:{self._prefix}{os.path.relpath(path, self._root)}"
+        if kind == "folder":
+            return "yes" if self._git("cat-file", "-t", name) == "tree\n" else "no"
+        content = self._git("cat-file", "blob", name)
+        return errno.ENOENT if content is None else content
+
+    def _git(self, *words: str) -> str | None:
+        done = subprocess.run(["git", *words], cwd=self._folder, capture_output=True)
+        return None if done.returncode else done.stdout.decode(errors="surrogateescape")
+
+
+def read_version(files: Snapshot, signatures_only: bool) -> list[Declared]:
+    """A file in which no op has a key that only Opsmith knows, like PyTorch's, gives signatures."""
+    with files.in_use() as path:
+        nodes, own_keys = entry_nodes(Source.read(path)), {keys.DTYPES.name, "compose"}
+        written = (node.mapping("an op", Mistakes()) for node in nodes if node.is_mapping)
+        if signatures_only or all(own_keys.isdisjoint(fields) for fields in written):
+            return [Declared(signature) for signature in read_signatures(nodes)]
+        modules = Modules()
+        entries = gathered(read_entry, nodes)
+        return [Declared(entry.signature, entry, _helpers(entry, modules)) for entry in entries]
+
+
+def canonical(code: Text | ast.AST) -> str:
+    """The same for code that differs only in layout, comments or docstrings."""
+    tree = ast.Module(Snippet.parse(code).statements, []) if isinstance(code, Text) else code
+    match tree:
+        case ast.Module(body=[ast.Return(value=ast.expr() as value)]):
+            return ast.dump(ast.Module([ast.Expr(value)], []))
+        case ast.FunctionDef(args=arguments, body=body, decorator_list=decorators):
+            parts = [arguments, *decorators, *(s for s in body if not is_docstring(s))]
+            return "\n".join(map(ast.dump, parts))
+    return ast.dump(tree)
+
+
+def _helpers(entry: Entry, modules: Modules) -> dict[str, set[str]] | None:
+    if not entry.helpers:
+        return {}
+    with suppress(SchemaError):
+        definitions: dict[str, set[str]] = {}
+        texts = filter(None, (entry.body, *entry.derivatives.values()))
+        code = [statement for text in texts for statement in Snippet.parse(text).statements]
+        for name, found in reached(modules, [*map(modules.helper_file, entry.helpers)], code):
+            if isinstance(found, Helper | Constant):
+                definitions.setdefault(name, set()).add(canonical(found.node))
+        return definitions
+    return None
