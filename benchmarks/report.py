@@ -1,10 +1,11 @@
 """What a suite prints, and its verdicts on the targets."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from opsmith.codegen.inspection.tables import paragraph, table
+from opsmith.codegen.inspection.tables import duration, factor, figure, paragraph, table
+
+__all__ = ["Report", "Verdict", "at_least", "duration", "factor", "figure", "targets_report"]
 
 
 @dataclass(frozen=True)
@@ -55,24 +56,6 @@ def targets_report(verdicts: dict[str, list[Verdict]], method: str) -> Report:
             for names, row in rows.items()
         ],
     )
-
-
-def figure(value: float) -> str:
-    """Three significant digits."""
-    return f"{value:,.0f}" if 99.95 <= value < 1e6 else f"{value:#.3g}"
-
-
-def factor(value: float) -> str:
-    """Rounded down, so that a near miss never prints as its target."""
-    decimals = 2 if value < 10 else 1 if value < 100 else 0
-    return f"{math.floor(value * 10**decimals) / 10**decimals:.{decimals}f}x"
-
-
-def duration(seconds: float) -> str:
-    for unit, size in (("s", 1.0), ("ms", 1e-3), ("us", 1e-6)):
-        if seconds >= size:
-            return f"{figure(seconds / size)} {unit}"
-    return f"{figure(seconds / 1e-9)} ns"
 
 
 def at_least(work: str, bound: float, speedups: Iterable[float]) -> list[Verdict]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import textwrap
 from collections.abc import Sequence
@@ -12,6 +13,24 @@ _FIGURE = re.compile(r"-?|inf|\**(>= )?\d[\d.,e+]*(x|%| \w+| GB/s)?\**")
 
 def paragraph(text: str) -> str:
     return textwrap.fill(text, _WIDTH, break_on_hyphens=False)
+
+
+def figure(value: float) -> str:
+    """Three significant digits."""
+    return f"{value:,.0f}" if 99.95 <= value < 1e6 else f"{value:#.3g}"
+
+
+def factor(value: float) -> str:
+    """Rounded down, so that a near miss never prints as its target."""
+    decimals = 2 if value < 10 else 1 if value < 100 else 0
+    return f"{math.floor(value * 10**decimals) / 10**decimals:.{decimals}f}x"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("s", 1.0), ("ms", 1e-3), ("us", 1e-6)):
+        if seconds >= size:
+            return f"{figure(seconds / size)} {unit}"
+    return f"{figure(seconds / 1e-9)} ns"
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

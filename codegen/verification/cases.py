@@ -95,8 +95,9 @@ def _extremes(subject: Subject, call: Call, random: sampling.Random) -> Iterator
         if k not in indices and (is_floating(b.dtype) or b.values.anything)
     ]
 
-    def sprinkled(name: str, values: Array) -> Array:
+    def sprinkled(name: str, values: Array, with_nan: bool = True) -> Array:
         special = sampling.special_values(values.dtype, subject.domains[name])
+        special = special[with_nan | ~np.isnan(widen(special))]
         chosen = random.random(values.shape) < 0.15
         return np.where(chosen, random.choice(special, values.shape), values)
 
@@ -112,6 +113,7 @@ def _extremes(subject: Subject, call: Call, random: sampling.Random) -> Iterator
 
     for kind, change in {
         "special values": sprinkled,
+        "special values but NaN": lambda name, values: sprinkled(name, values, with_nan=False),
         "values of every size": spread,
         "huge values": lambda name, values: moved(name, values, 0.7, 0),
         "tiny values": lambda name, values: moved(name, values, -0.7, 0),

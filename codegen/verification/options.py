@@ -14,7 +14,7 @@ from .plots import FORMATS
 from .subjects import Schema, Subject, UnknownOp, built_in_schema
 
 
-def add_choice_of_ops(parser: argparse.ArgumentParser) -> None:
+def add_choice_of_ops(parser: argparse.ArgumentParser, default: str = "all") -> None:
     parser.add_argument(
         "ops", nargs="*", metavar="OP", help="names, or patterns such as 'log*' (default: all)"
     )
@@ -23,7 +23,7 @@ def add_choice_of_ops(parser: argparse.ArgumentParser) -> None:
         action="append",
         choices=[dtype.name for dtype in ARRAY_DTYPES],
         metavar="DTYPE",
-        help="only this one; repeatable",
+        help=f"repeatable (default: {default})",
     )
 
 

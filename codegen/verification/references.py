@@ -8,6 +8,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -49,6 +50,10 @@ def named_function(entry: Entry, name: str) -> Function:
 
 
 def call(function: Function, entry: Entry, arguments: Arguments, **more: object) -> Any:
+    return bound(function, entry, arguments)(**more)
+
+
+def bound(function: Function, entry: Entry, arguments: Arguments) -> Function:
     """By position, but for keyword-only arguments. Those that are absent keep their defaults."""
     positional, keywords = [], {}
     for parameter in entry.parameters:
@@ -57,7 +62,7 @@ def call(function: Function, entry: Entry, arguments: Arguments, **more: object)
                 keywords[parameter.name] = arguments[parameter.name]
             else:
                 positional.append(arguments[parameter.name])
-    return function(*positional, **keywords, **more)
+    return partial(function, *positional, **keywords)
 
 
 @contextmanager

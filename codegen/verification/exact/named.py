@@ -123,7 +123,7 @@ def _spread(result: Number, ends: Sequence[Exact], is_wide: bool = False) -> Num
 
 
 def consult(subject: Subject, values: Sequence[Any], expected: Expected) -> None:
-    """Puts the reference's values in place of the body's, whose bounds stay unless one is stated."""
+    """Puts the reference's values in place of the body's, which still gives any unstated bound."""
     if not expected.results or (expected.faults and not subject.is_elementwise):
         return
     try:
@@ -184,7 +184,7 @@ def _by_element(subject: Subject, values: Sequence[Any], expected: Expected) -> 
 
 def _whole(subject: Subject, values: Sequence[Any], expected: Expected) -> list[list[Number]]:
     inputs = [number for value in values if isinstance(value, Tensor) for number in value]
-    found = _ask_whole(subject, values, None) if all(n.is_finite for n in inputs) else None
+    found = _ask_whole(subject, values, None) if all(n.value == n.value for n in inputs) else None
     if found is None:
         return [[unknown(Doubt.NO_VALUE)] * len(tensor.numbers) for tensor in expected.results]
     if len(found) != len(expected.results):
@@ -200,6 +200,12 @@ def _whole(subject: Subject, values: Sequence[Any], expected: Expected) -> list[
             )
     doubt = doubt_among(inputs)
     results = [[Number(_exact(x)).doubting(doubt) for x in array.flat] for array in found]
+    if not all(number.is_finite for number in inputs):
+        # As for one element: NaN from an infinite input may only mean that it took no limit.
+        results = [
+            [n.doubting(Doubt.RANGE if n.value == n.value else Doubt.NO_VALUE) for n in numbers]
+            for numbers in results
+        ]
     if any(number.error for number in inputs):
         shaker = random.Random(0)
         for moved in (_ask_whole(subject, values, shaker) for _ in range(_SHAKES)):

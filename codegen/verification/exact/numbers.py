@@ -18,7 +18,7 @@ _MOST_EXPONENT = 1 << 13
 
 
 class Doubt(enum.Enum):
-    """Why a kernel may differ from a value by more than its bound. The value finishes a sentence."""
+    """Why a kernel may be further from a value than its bound says."""
 
     RANGE = "an intermediate overflows or underflows"
     ROUNDING = "rounding can tip a comparison, or swamp an intermediate"
@@ -36,6 +36,11 @@ class Doubt(enum.Enum):
         """Whether the value itself is in doubt, and not just the bound."""
         return self not in (Doubt.RANGE, Doubt.ROUNDING, Doubt.NO_BOUND, Doubt.SIGN)
 
+    @property
+    def gravity(self) -> int:
+        """Of two doubts the graver is kept. An overflow is the cause of much doubt about rounding."""
+        return 2 if self.spoils_value else int(self is not Doubt.ROUNDING)
+
 
 class Number(NamedTuple):
     # A bool, an int, or else Exact.
@@ -52,7 +57,7 @@ class Number(NamedTuple):
         return not isinstance(self.value, float) or math.isfinite(self.value)
 
     def doubting(self, doubt: Doubt | None) -> Number:
-        if doubt is None or (self.doubt and (self.doubt.spoils_value or not doubt.spoils_value)):
+        if doubt is None or (self.doubt and self.doubt.gravity >= doubt.gravity):
             return self
         return Number(self.value, self.error, doubt)
 
@@ -64,7 +69,7 @@ def unknown(doubt: Doubt) -> Number:
 def doubt_among(numbers: Iterable[Number]) -> Doubt | None:
     found = None
     for number in numbers:
-        if number.doubt and (found is None or number.doubt.spoils_value):
+        if number.doubt and (found is None or number.doubt.gravity > found.gravity):
             found = number.doubt
     return found
 
