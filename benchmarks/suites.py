@@ -46,6 +46,7 @@ SUITES = {
     "user_rows": Suite("kinds:user_rows", by_default=False),
     "torch_compile": Suite("speed:torch_compile", by_default=False),
     "startup": Suite("footprint:startup"),
+    "reload": Suite("loading:reload", by_default=False),
 }
 
 

@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from opsmith._core import cpu_isa
@@ -30,25 +31,30 @@ def load(schema: str | os.PathLike[str], *, name: str | None = None) -> Library:
 
 
 def _load(name: str, snapshot: Snapshot) -> Library:
-    binary, kept = _binary(snapshot), snapshot.copy()
-    library = Library(name, binary, kept.schema, functools.partial(_load, name, kept))
-    vars(library)["_snapshot"] = kept
-    return library
+    binary = _binary(snapshot)
+    kept = snapshot.copy()
+    return _open(name, binary, kept, functools.partial(_load, name, kept), installed=False)
 
 
 def open_packaged(name: str, module: str, file: str, schema: str) -> Library:
     """What the module that Opsmith generates for a wheel calls. `file` is its own."""
     folder, reopen = Path(file).parent, functools.partial(installed_library, module)
-    return Library(name, folder / "library.so", folder / schema, reopen, installed=True)
+    snapshot = Snapshot(folder / schema, json.loads((folder / PACKAGED_ANSWERS).read_bytes()))
+    return _open(name, folder / "library.so", snapshot, reopen, installed=True)
+
+
+def _open(
+    name: str, binary: Path, snapshot: Snapshot, reopen: Callable[[], Library], installed: bool
+) -> Library:
+    sources = repr(sorted(snapshot.texts().items()))
+    library = Library(name, binary, snapshot.schema, reopen, installed=installed, sources=sources)
+    vars(library)["_snapshot"] = snapshot
+    return library
 
 
 def snapshot_of(library: Library) -> Snapshot:
-    """The files that `library` was built from."""
-    if "_snapshot" not in vars(library):
-        packaged = library._binary.with_name(PACKAGED_ANSWERS)
-        answers = json.loads(packaged.read_bytes()) if packaged.exists() else None
-        vars(library)["_snapshot"] = Snapshot(library._schema, answers)
-    snapshot: Snapshot = vars(library)["_snapshot"]
+    """The files that `library` was built from. The built-in one's are part of Opsmith."""
+    snapshot: Snapshot = vars(library).get("_snapshot") or Snapshot(library._schema)
     return snapshot.copy()
 
 

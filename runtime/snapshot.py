@@ -60,9 +60,15 @@ class Snapshot:
         """One that means the same files, whatever the working folder becomes."""
         return Snapshot(self.schema, self.answers)
 
+    def texts(self) -> dict[str, str]:
+        return {
+            question.removeprefix("text:"): answer
+            for question, answer in self.answers.items()
+            if question.startswith("text:") and isinstance(answer, str)
+        }
+
     def files(self) -> list[Path]:
-        asked = (q.partition(":") for q, answer in self.answers.items() if isinstance(answer, str))
-        return [self.schema.parent / name for kind, _, name in asked if kind == "text"]
+        return [self.schema.parent / name for name in self.texts()]
 
     @contextmanager
     def in_use(self) -> Iterator[Path]:
