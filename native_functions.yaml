@@ -680,6 +680,313 @@
   samples: {n: [2, 3, 10, 41]}
   pointwise: polygamma(n, self)
 
+# ---- Bessel and Airy functions ----
+# At a root of a wave, a sine and a cosine cancel. `error_scale` is their size there, which is half
+# the wave's height.
+
+- func: bessel_j0(Tensor self) -> Tensor
+  doc: The Bessel function of the first kind, of order 0.
+  dtypes: floating
+  ulp: 4
+  error_scale: 0.4 / sqrt(abs(self)) if abs(self) > 2 else 0
+  reference: opsmith.special_references.bessel_j0
+  samples:
+    self: anything, uniform(-40, 40)
+  pointwise: bessel_j0(self)
+
+- func: bessel_j1(Tensor self) -> Tensor
+  doc: The Bessel function of the first kind, of order 1.
+  dtypes: floating
+  ulp: 4
+  error_scale: 0.4 / sqrt(abs(self)) if abs(self) > 3 else 0
+  reference: opsmith.special_references.bessel_j1
+  samples:
+    self: anything, uniform(-40, 40)
+  pointwise: bessel_j1(self)
+
+- func: bessel_y0(Tensor self) -> Tensor
+  doc: The Bessel function of the second kind, of order 0.
+  dtypes: floating
+  ulp: 4
+  error_scale: 0.4 / sqrt(self) if self > 0.5 else 0
+  reference: opsmith.special_references.bessel_y0
+  samples:
+    self: anything, uniform(0, 3), uniform(0, 40)
+  pointwise: bessel_y0(self)
+
+- func: bessel_y1(Tensor self) -> Tensor
+  doc: The Bessel function of the second kind, of order 1.
+  dtypes: floating
+  ulp: 4
+  error_scale: 0.4 / sqrt(self) if self > 1.5 else 0
+  reference: opsmith.special_references.bessel_y1
+  samples:
+    self: anything, uniform(0, 3), uniform(0, 40)
+  pointwise: bessel_y1(self)
+
+- func: spherical_bessel_j0(Tensor x) -> Tensor
+  doc: "`sin(x) / x`, the spherical Bessel function of order 0."
+  dtypes: floating
+  ulp: 4
+  reference: mpmath.sinc
+  pointwise: spherical_bessel_j0(x)
+
+- func: i0(Tensor self) -> Tensor
+  doc: The modified Bessel function of the first kind, of order 0.
+  aliases: [modified_bessel_i0]
+  dtypes: floating
+  ulp: 4
+  reference: opsmith.special_references.i0
+  samples:
+    self: anything, uniform(-40, 40)
+  pointwise: i0(self)
+
+- func: i1(Tensor self) -> Tensor
+  doc: The modified Bessel function of the first kind, of order 1.
+  aliases: [modified_bessel_i1]
+  dtypes: floating
+  ulp: 4
+  reference: opsmith.special_references.i1
+  samples:
+    self: anything, uniform(-40, 40)
+  pointwise: i1(self)
+
+- func: i0e(Tensor self) -> Tensor
+  doc: "`exp(-abs(self)) * i0(self)`."
+  dtypes: floating
+  ulp: 4
+  reference: opsmith.special_references.i0e
+  samples:
+    self: anything, uniform(-40, 40)
+  pointwise: i0e(self)
+
+- func: i1e(Tensor self) -> Tensor
+  doc: "`exp(-abs(self)) * i1(self)`."
+  dtypes: floating
+  ulp: 4
+  reference: opsmith.special_references.i1e
+  samples:
+    self: anything, uniform(-40, 40)
+  pointwise: i1e(self)
+
+- func: modified_bessel_k0(Tensor self) -> Tensor
+  doc: The modified Bessel function of the second kind, of order 0.
+  dtypes: floating
+  ulp: 4
+  reference: opsmith.special_references.modified_bessel_k0
+  pointwise: modified_bessel_k0(self)
+
+- func: modified_bessel_k1(Tensor self) -> Tensor
+  doc: The modified Bessel function of the second kind, of order 1.
+  dtypes: floating
+  ulp: 4
+  reference: opsmith.special_references.modified_bessel_k1
+  pointwise: modified_bessel_k1(self)
+
+- func: scaled_modified_bessel_k0(Tensor x) -> Tensor
+  doc: "`exp(x) * modified_bessel_k0(x)`."
+  dtypes: floating
+  ulp: 4
+  reference: opsmith.special_references.scaled_modified_bessel_k0
+  pointwise: scaled_modified_bessel_k0(x)
+
+- func: scaled_modified_bessel_k1(Tensor x) -> Tensor
+  doc: "`exp(x) * modified_bessel_k1(x)`."
+  dtypes: floating
+  ulp: 4
+  reference: opsmith.special_references.scaled_modified_bessel_k1
+  pointwise: scaled_modified_bessel_k1(x)
+
+- func: airy_ai(Tensor x) -> Tensor
+  doc: Airy's function Ai.
+  dtypes: floating
+  ulp: 4
+  error_scale: 0.28 / sqrt(sqrt(-x)) if x < -2 else 0
+  reference: opsmith.special_references.airy_ai
+  samples:
+    x: anything, uniform(-4, 4), uniform(-100, 100)
+  pointwise: airy_ai(x)
+
+# ---- Orthogonal polynomials ----
+# At a root the two terms of the recurrence cancel. `error_scale` is no larger than they are.
+
+- func: chebyshev_polynomial_t(Tensor x, Tensor n) -> Tensor
+  doc: Chebyshev's polynomial of the first kind, of degree `n`.
+  dtypes: floating
+  ulp: 4
+  error_scale: abs(x * chebyshev_polynomial_t(x, trunc(n) - 1))
+  reference: opsmith.special_references.chebyshev_polynomial_t
+  samples:
+    x: anything, uniform(-1.1, 1.1)
+    n: whole(-1, 40)
+  pointwise: chebyshev_polynomial_t(x, n)
+
+- func: chebyshev_polynomial_u(Tensor x, Tensor n) -> Tensor
+  doc: Chebyshev's polynomial of the second kind, of degree `n`.
+  dtypes: floating
+  ulp: 4
+  error_scale: abs(x * chebyshev_polynomial_u(x, trunc(n) - 1))
+  reference: opsmith.special_references.chebyshev_polynomial_u
+  samples:
+    x: anything, uniform(-1.1, 1.1)
+    n: whole(-1, 40)
+  pointwise: chebyshev_polynomial_u(x, n)
+
+- func: chebyshev_polynomial_v(Tensor x, Tensor n) -> Tensor
+  doc: Chebyshev's polynomial of the third kind, of degree `n`.
+  dtypes: floating
+  ulp: 4
+  error_scale: abs(x * chebyshev_polynomial_v(x, trunc(n) - 1))
+  reference: opsmith.special_references.chebyshev_polynomial_v
+  samples:
+    x: anything, uniform(-1.1, 1.1)
+    n: whole(-1, 40)
+  pointwise: chebyshev_polynomial_v(x, n)
+
+- func: chebyshev_polynomial_w(Tensor x, Tensor n) -> Tensor
+  doc: Chebyshev's polynomial of the fourth kind, of degree `n`.
+  dtypes: floating
+  ulp: 4
+  error_scale: abs(x * chebyshev_polynomial_w(x, trunc(n) - 1))
+  reference: opsmith.special_references.chebyshev_polynomial_w
+  samples:
+    x: anything, uniform(-1.1, 1.1)
+    n: whole(-1, 40)
+  pointwise: chebyshev_polynomial_w(x, n)
+
+- func: shifted_chebyshev_polynomial_t(Tensor x, Tensor n) -> Tensor
+  doc: "`chebyshev_polynomial_t(2 * x - 1, n)`, with the argument not rounded."
+  dtypes: floating
+  ulp: 4
+  error_scale: abs((2 * x - 1) * shifted_chebyshev_polynomial_t(x, trunc(n) - 1))
+  reference: opsmith.special_references.shifted_chebyshev_polynomial_t
+  samples:
+    x: anything, uniform(-0.1, 1.1)
+    n: whole(-1, 40)
+  pointwise: shifted_chebyshev_polynomial_t(x, n)
+
+- func: shifted_chebyshev_polynomial_u(Tensor x, Tensor n) -> Tensor
+  doc: "`chebyshev_polynomial_u(2 * x - 1, n)`, with the argument not rounded."
+  dtypes: floating
+  ulp: 4
+  error_scale: abs((2 * x - 1) * shifted_chebyshev_polynomial_u(x, trunc(n) - 1))
+  reference: opsmith.special_references.shifted_chebyshev_polynomial_u
+  samples:
+    x: anything, uniform(-0.1, 1.1)
+    n: whole(-1, 40)
+  pointwise: shifted_chebyshev_polynomial_u(x, n)
+
+- func: shifted_chebyshev_polynomial_v(Tensor x, Tensor n) -> Tensor
+  doc: "`chebyshev_polynomial_v(2 * x - 1, n)`, with the argument not rounded."
+  dtypes: floating
+  ulp: 4
+  error_scale: abs((2 * x - 1) * shifted_chebyshev_polynomial_v(x, trunc(n) - 1))
+  reference: opsmith.special_references.shifted_chebyshev_polynomial_v
+  samples:
+    x: anything, uniform(-0.1, 1.1)
+    n: whole(-1, 40)
+  pointwise: shifted_chebyshev_polynomial_v(x, n)
+
+- func: shifted_chebyshev_polynomial_w(Tensor x, Tensor n) -> Tensor
+  doc: "`chebyshev_polynomial_w(2 * x - 1, n)`, with the argument not rounded."
+  dtypes: floating
+  ulp: 4
+  error_scale: abs((2 * x - 1) * shifted_chebyshev_polynomial_w(x, trunc(n) - 1))
+  reference: opsmith.special_references.shifted_chebyshev_polynomial_w
+  samples:
+    x: anything, uniform(-0.1, 1.1)
+    n: whole(-1, 40)
+  pointwise: shifted_chebyshev_polynomial_w(x, n)
+
+- func: hermite_polynomial_h(Tensor x, Tensor n) -> Tensor
+  doc: The physicists' Hermite polynomial of degree `n`.
+  dtypes: floating
+  ulp: 4
+  error_scale: abs(x * hermite_polynomial_h(x, trunc(n) - 1))
+  reference: opsmith.special_references.hermite_polynomial_h
+  samples:
+    x: anything, uniform(-9, 9)
+    n: whole(-1, 40)
+  pointwise: hermite_polynomial_h(x, n)
+
+- func: hermite_polynomial_he(Tensor x, Tensor n) -> Tensor
+  doc: The probabilists' Hermite polynomial of degree `n`.
+  dtypes: floating
+  ulp: 4
+  error_scale: abs(x * hermite_polynomial_he(x, trunc(n) - 1))
+  reference: opsmith.special_references.hermite_polynomial_he
+  samples:
+    x: anything, uniform(-12, 12)
+    n: whole(-1, 40)
+  pointwise: hermite_polynomial_he(x, n)
+
+- func: laguerre_polynomial_l(Tensor x, Tensor n) -> Tensor
+  doc: Laguerre's polynomial of degree `n`.
+  dtypes: floating
+  ulp: 4
+  error_scale: abs((2 - (x + 1) / n) * laguerre_polynomial_l(x, trunc(n) - 1))
+  reference: opsmith.special_references.laguerre_polynomial_l
+  samples:
+    x: anything, uniform(-2, 150)
+    n: whole(-1, 40)
+  pointwise: laguerre_polynomial_l(x, n)
+
+- func: legendre_polynomial_p(Tensor x, Tensor n) -> Tensor
+  doc: Legendre's polynomial of degree `n`.
+  dtypes: floating
+  ulp: 4
+  error_scale: abs(x * legendre_polynomial_p(x, trunc(n) - 1))
+  reference: opsmith.special_references.legendre_polynomial_p
+  samples:
+    x: anything, uniform(-1.1, 1.1)
+    n: whole(-1, 40)
+  pointwise: legendre_polynomial_p(x, n)
+
+# ---- The incomplete and multivariate gamma functions, and zeta ----
+
+- func: gammainc(Tensor self, Tensor other) -> Tensor
+  doc: The regularised lower incomplete gamma function of order `self`, in which it has no derivative.
+  dtypes: floating
+  ulp: 4
+  reference: opsmith.special_references.gammainc
+  samples:
+    self: anything, log_uniform(0.01, 300)
+    other: anything, log_uniform(0.01, 300)
+  pointwise: gammainc(self, other)
+
+- func: gammaincc(Tensor self, Tensor other) -> Tensor
+  doc: "`1 - gammainc(self, other)`, accurate where that is small."
+  dtypes: floating
+  ulp: 4
+  reference: opsmith.special_references.gammaincc
+  samples:
+    self: anything, log_uniform(0.01, 300)
+    other: anything, log_uniform(0.01, 300)
+  pointwise: gammaincc(self, other)
+
+- func: multigammaln(Tensor self, int p) -> Tensor
+  doc: The logarithm of the multivariate gamma function in `p` dimensions.
+  dtypes: floating
+  require: 1 <= p <= 1048576
+  ulp: 4
+  error_scale: 2 * multigammaln(0.5 * (p + 1) - min(self, 0), p) if self < 0.5 * (p - 1) else 0
+  reference: opsmith.special_references.multigammaln
+  samples:
+    self: anything, uniform(-5, 30)
+    p: [1, 2, 3, 10]
+  pointwise: multigammaln(self, p)
+
+- func: zeta(Tensor self, Tensor other) -> Tensor
+  doc: Hurwitz's zeta function, the sum of `(other + k) ** -self` from k = 0. It has no derivative in `self`.
+  dtypes: floating
+  ulp: 4
+  error_scale: zeta(self, abs(other - round(other))) if other < 0 and self > 2 * floor(self / 2) else 0
+  reference: opsmith.special_references.zeta
+  samples:
+    self: anything, uniform(1, 12), whole(2, 40)
+    other: anything, uniform(-10, 10), log_uniform(0.01, 1000)
+  pointwise: zeta(self, other)
+
 # ---- Reductions ----
 
 - func: sum(Tensor self, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor

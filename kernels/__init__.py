@@ -1,6 +1,8 @@
 """The names that every body can use. These files are read by the generator, and never run."""
 
 from .activations import elu, gelu, hardtanh, leaky_relu, mish, relu, silu, softplus
+from .airy import airy_ai
+from .bessel import bessel_j0, bessel_j1, bessel_y0, bessel_y1, spherical_bessel_j0
 from .division import floor_divide, fmod, gcd, lcm, remainder, trunc_divide
 from .entropy import entr, logaddexp, logit, xlog1py, xlogy
 from .error_function import erf, erfc, erfcx, log_ndtr, ndtr
@@ -11,8 +13,22 @@ from .gamma import digamma as psi
 from .gamma import lgamma as gammaln
 from .half_turns import sinc
 from .hyperbolic import acosh, asinh, atanh, cosh, sinh
+from .incomplete_gamma import gammainc, gammaincc
 from .inverse_trigonometric import acos, asin, atan, atan2
 from .logarithm import log, log1p, log2, log10
+from .modified_bessel import (
+    i0,
+    i0e,
+    i1,
+    i1e,
+    modified_bessel_k0,
+    modified_bessel_k1,
+    scaled_modified_bessel_k0,
+    scaled_modified_bessel_k1,
+)
+from .modified_bessel import i0 as modified_bessel_i0
+from .modified_bessel import i1 as modified_bessel_i1
+from .multigamma import multigammaln
 from .operators import (
     clamp,
     copysign,
@@ -24,6 +40,20 @@ from .operators import (
     sign,
     signbit,
     where,
+)
+from .orthogonal import (
+    chebyshev_polynomial_t,
+    chebyshev_polynomial_u,
+    chebyshev_polynomial_v,
+    chebyshev_polynomial_w,
+    hermite_polynomial_h,
+    hermite_polynomial_he,
+    laguerre_polynomial_l,
+    legendre_polynomial_p,
+    shifted_chebyshev_polynomial_t,
+    shifted_chebyshev_polynomial_u,
+    shifted_chebyshev_polynomial_v,
+    shifted_chebyshev_polynomial_w,
 )
 from .polygamma import polygamma
 from .powers import pow
@@ -74,10 +104,12 @@ from .quantiles import erfinv, ndtri
 from .roots import hypot, rsqrt
 from .rounding import lerp, nan_to_num, nextafter
 from .trigonometric import cos, sin, tan
+from .zeta import zeta
 
 __all__ = [
     "acos",
     "acosh",
+    "airy_ai",
     "argmax",
     "argmin",
     "asin",
@@ -88,11 +120,19 @@ __all__ = [
     "atomic_add",
     "atomic_max",
     "atomic_min",
+    "bessel_j0",
+    "bessel_j1",
+    "bessel_y0",
+    "bessel_y1",
     "bfloat16",
     "bitcast",
     "by_dtype",
     "cast",
     "ceil",
+    "chebyshev_polynomial_t",
+    "chebyshev_polynomial_u",
+    "chebyshev_polynomial_v",
+    "chebyshev_polynomial_w",
     "clamp",
     "copysign",
     "cos",
@@ -120,12 +160,20 @@ __all__ = [
     "fma",
     "fmod",
     "from_bits",
+    "gammainc",
+    "gammaincc",
     "gammaln",
     "gcd",
     "gelu",
     "greater",
     "hardtanh",
+    "hermite_polynomial_h",
+    "hermite_polynomial_he",
     "hypot",
+    "i0",
+    "i0e",
+    "i1",
+    "i1e",
     "inf",
     "int8",
     "int16",
@@ -134,8 +182,10 @@ __all__ = [
     "isfinite",
     "isinf",
     "isnan",
+    "laguerre_polynomial_l",
     "lcm",
     "leaky_relu",
+    "legendre_polynomial_p",
     "lerp",
     "lesser",
     "lgamma",
@@ -150,6 +200,11 @@ __all__ = [
     "mean",
     "minimum",
     "mish",
+    "modified_bessel_i0",
+    "modified_bessel_i1",
+    "modified_bessel_k0",
+    "modified_bessel_k1",
+    "multigammaln",
     "nan",
     "nan_to_num",
     "ndtr",
@@ -166,6 +221,12 @@ __all__ = [
     "remainder",
     "row_length",
     "rsqrt",
+    "scaled_modified_bessel_k0",
+    "scaled_modified_bessel_k1",
+    "shifted_chebyshev_polynomial_t",
+    "shifted_chebyshev_polynomial_u",
+    "shifted_chebyshev_polynomial_v",
+    "shifted_chebyshev_polynomial_w",
     "sigmoid",
     "sign",
     "signbit",
@@ -174,6 +235,7 @@ __all__ = [
     "sinc",
     "sinh",
     "softplus",
+    "spherical_bessel_j0",
     "sqrt",
     "tan",
     "tanh",
@@ -188,4 +250,5 @@ __all__ = [
     "where",
     "xlog1py",
     "xlogy",
+    "zeta",
 ]
