@@ -48,7 +48,7 @@ def jvp(
         raise TypeError(f"jvp(): expected a tuple of arguments, but got {type(args).__name__}")
     trace, tangents = Tangents(dispatch), _matched("jvp(): ", "tangent", "argument", tangents, args)
     inputs = [
-        Traced(trace, value, tangent) if _is_differentiable(value) else value
+        trace.watch(value, tangent) if _is_differentiable(value) else value
         for value, tangent in zip(args, tangents, strict=True)
     ]
     outputs, packed = _outputs(function, inputs, kwargs)

@@ -9,9 +9,12 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Collection, Iterable, Sequence
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from opsmith.overloads import Call, Overload, dtype_name
+
+if TYPE_CHECKING:
+    from opsmith.tracing import Trace
 
 Zeros = Callable[[int], Any]
 _HIDDEN = "its kernel is written by hand; give it a 'derivative:'"
@@ -41,7 +44,7 @@ def zeros_like(call: Call, array: Any) -> Any:
     return call_built_in(call, "where", False, array, 0) if hasattr(array, "dtype") else 0
 
 
-def _derived(overload: Overload, step: str) -> Overload:
+def derived_op(overload: Overload, step: str) -> Overload:
     return overload.library._overload(f"_{step}_{overload.name}", overload.overload)
 
 
@@ -54,7 +57,7 @@ def _refuse(overload: Overload, parameters: Iterable[int]) -> None:
 
 def _refuse_hidden(overload: Overload, parameters: Iterable[int]) -> None:
     for index in parameters:
-        if index in overload.notes["hidden"] and overload.kind != "compose":
+        if index in overload.notes["hidden"] and overload.kind == "dispatch":
             subject = f"with respect to '{overload.parameters[index].name}'"
             raise NotImplementedError(f"{overload.name}() has no derivative {subject}: {_HIDDEN}")
 
@@ -65,7 +68,7 @@ def _kernels(overload: Overload, wanted: frozenset[int]) -> list[tuple[Overload,
     _refuse_hidden(overload, wanted)
     steps = (step for index in sorted(wanted) for step in overload.notes["kernels"].get(index, ()))
     kernels = []
-    for derived in (_derived(overload, step) for step in dict.fromkeys(steps)):
+    for derived in (derived_op(overload, step) for step in dict.fromkeys(steps)):
         _refuse(derived, wanted)
         bits = (1 << k for k, result in enumerate(derived.results) if result.gradient_of in wanted)
         kernels.append((derived, sum(bits)))
@@ -81,10 +84,10 @@ def needed(overload: Overload, wanted: Collection[int]) -> frozenset[int]:
 def _needed(overload: Overload, wanted: frozenset[int]) -> frozenset[int]:
     notes, parameters = overload.notes, overload.parameters
     tensors = frozenset(k for k, parameter in enumerate(parameters) if parameter.type == "tensor")
-    if overload.kind == "compose" or not wanted.isdisjoint(notes["stated"]):
+    if not wanted.isdisjoint([*notes["stated"], *notes["hidden"]]):
         return tensors
     try:
-        clearing = [_derived(overload, s) for _, k, s in notes["starts"] if s and k in wanted]
+        clearing = [derived_op(overload, s) for _, k, s in notes["starts"] if s and k in wanted]
         kernels = [*_kernels(overload, wanted), *((derived, 1) for derived in clearing)]
     except NotImplementedError:
         return frozenset()
@@ -123,21 +126,28 @@ def pull_back(
                 contribute(result.gradient_of, gradient)
     for result, index, step in notes["starts"]:
         if index in wanted and (kept := cotangents[result]) is not None:
-            kept = call(_derived(overload, step), (*arguments, kept))[0] if step else kept
+            kept = call(derived_op(overload, step), (*arguments, kept))[0] if step else kept
             contribute(index, _fitted(call, kept, arguments[index]))
     for index in (index for index in wanted if index in notes["stated"]):
-        derived = _derived(overload, notes["stated"][index])
+        derived = derived_op(overload, notes["stated"][index])
         (gradient,) = derived.compose(extended(derived), call)
         _check_stated(overload, index, gradient, arguments[index])
         contribute(index, _fitted(call, gradient, arguments[index]))
     if traced := [index for index in wanted if index in notes["hidden"]]:
         tape = import_module("opsmith.tracing").Tape(call)
         inputs = [tape.watch(value) if k in traced else value for k, value in enumerate(arguments)]
-        outputs = overload.compose(inputs, tape.call)
+        outputs = _expanded(overload, inputs, tape)
         found = tape.gradients(outputs, cotangents, [inputs[index] for index in traced])
         for index, gradient in zip(traced, found, strict=True):
             contribute(index, gradient)
     return gradients
+
+
+def _expanded(overload: Overload, inputs: Sequence[Any], trace: Trace) -> Sequence[Any]:
+    """Runs other ops that have the same derivative."""
+    if overload.kind == "compose":
+        return overload.compose(inputs, trace.call)
+    return import_module("opsmith.contests").mean_of_winners(overload, inputs, trace)
 
 
 def _extended(
@@ -171,7 +181,7 @@ def _fitted(call: Call, gradient: Any, argument: Any) -> Any:
     if tuple(gradient.shape) == tuple(argument.shape) and gradient.dtype == argument.dtype:
         return gradient
     addition = import_module("opsmith.ops")._library._overload("add", "")
-    return call(_derived(addition, "vjp"), (argument, gradient, 1, gradient, 1))[0]
+    return call(derived_op(addition, "vjp"), (argument, gradient, 1, gradient, 1))[0]
 
 
 def push_forward(
@@ -181,9 +191,15 @@ def push_forward(
     notes, results = overload.notes, [None] * len(overload.results)
     given = [index for index, tangent in enumerate(tangents) if tangent is not None]
     _refuse_hidden(overload, given)
-    transposed = [k for k in given if k in notes["stated"] or k in notes["hidden"]]
-    if notes["forward"] and (direct := [index for index in given if index not in transposed]):
-        derived = _derived(overload, notes["forward"])
+    transposed = [index for index in given if index in notes["stated"]]
+    if traced := [index for index in given if index in notes["hidden"]]:
+        trace = import_module("opsmith.tracing").Tangents(call)
+        inputs = [
+            trace.watch(v, tangents[k]) if k in traced else v for k, v in enumerate(arguments)
+        ]
+        results = list(map(trace.mark_of, _expanded(overload, inputs, trace)))
+    elif notes["forward"] and (direct := [index for index in given if index not in transposed]):
+        derived = derived_op(overload, notes["forward"])
         _refuse(derived, direct)
         if notes["forward"] == "vjp":
             return list(call(derived, (*arguments, tangents[direct[0]], 1)))

@@ -138,6 +138,9 @@ class Trace(abc.ABC):
 
 
 class Tangents(Trace):
+    def watch(self, value: Any, tangent: Any) -> Traced:
+        return Traced(self, value, tangent)
+
     def follow(
         self, overload: Overload, values: tuple[Any, ...], marks: list[Any], results: Sequence[Any]
     ) -> Sequence[Any]:

@@ -134,13 +134,7 @@ class ElementOps:
 
     def jvp(self) -> Op:
         scaffold, entry = self._scaffold("jvp"), self.source.entry
-        viewed = {operand.source for operand in self.inputs if operand.view}
-        given = {
-            p.index: scaffold.tangent(
-                p, p.optional or (len(self.tensors) > 1 and p.index not in viewed)
-            )
-            for p in self.tensors
-        }
+        given = {p.index: scaffold.tangent(p, self.inputs) for p in self.tensors}
         slots = self._slots(self.tensors)
         tangents = [scaffold.reading(self.inputs[k], given[self.inputs[k].source]) for k in slots]
         starts = {result: given.get(start) for result, start, _ in routes_of(self.source).starts}

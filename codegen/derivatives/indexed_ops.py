@@ -12,12 +12,13 @@ from ..ir.nodes import Apply, Block, Function, Update, Value, applications
 from ..ir.op import Op, Operand
 from ..ir.primitives import LOAD, STORE, UPDATE
 from ..ir.routes import differentiable_results, differentiable_tensors, read_parameter, start_of
+from ..language.arithmetic import Arithmetic
 from ..passes.rewriter import Rewriter
 from ..passes.simplify import simplify
 from ..schema.parameters import Parameter
 from .activity import Activity
 from .forward import Forward
-from .overwrites import is_overwritten, order_obstacle
+from .overwrites import is_overwritten, order_obstacle, read_obstacle
 from .reverse import Reverse
 from .scaffold import Scaffold, no_derivative
 from .sources import accessed, retargeted
@@ -146,6 +147,49 @@ class IndexedOps:
         functions = (Function((), Clearer().nested(f.body)) for f in self.functions)
         return self._op(scaffold, functions, outputs)
 
+    def winners(self, contested: Sequence[int]) -> Op:
+        """Takes the contested results too, and gives the floating ones and then the counts."""
+        scaffold, entry = Scaffold(self.source, "winners"), self.entry
+        best, sums, counts = {}, {}, {}
+        for k in self.results:
+            result, start = entry.results[k], start_of(self.source, k)
+            if k in contested:
+                best[k], start = scaffold.tensor(f"best_{result.name}", result.dtype, False), None
+            kept = None if start is None else entry.parameters[start]
+            sums[k] = scaffold.like_result(k, f"new_{result.name}", kept)
+        for k in contested:
+            counts[k] = scaffold.like_result(k, f"ties_{entry.results[k].name}", None)
+        outputs = {o: scaffold.writing(o, sums[o.source]) for o in self.written if o.source in sums}
+
+        class Counter(Rewriter):
+            def apply(self, old: Apply, operands: tuple[Value, ...]) -> Sequence[Value]:
+                if old.primitive not in (STORE, UPDATE):
+                    return super().apply(old, operands)
+                if (place := accessed(old)).source in best:
+                    self.count(old, place, *operands)
+                elif place in outputs:
+                    super().apply(replace(old, detail=_aimed(old, outputs[place])), operands)
+                return ()
+
+            def count(self, old: Apply, place: Operand, value: Value, *subscripts: Value) -> None:
+                assert isinstance(old.detail, tuple)
+                build, dtype = self.builder, old.detail[1]
+                extreme = _load(build, old, scaffold.reading(place, best[place.source]), subscripts)
+                stored = Arithmetic(build, None).cast(value, dtype)
+                is_nan = build.apply(primitives.NOT_EQUAL, value, value)
+                wins = build.apply(
+                    primitives.OR, build.apply(primitives.EQUAL, stored, extreme), is_nan
+                )
+                counter = scaffold.writing(place, counts[place.source])
+                for operand, term in ((outputs[place], value), (counter, constant(value.type, 1))):
+                    share = build.apply(primitives.SELECT, wins, term, constant(value.type, 0))
+                    build.effect(UPDATE, share, *subscripts, detail=(operand, dtype, Update.ADD))
+
+        if reason := next(filter(None, map(read_obstacle, self.functions)), None):
+            raise NotImplementedError(no_derivative(entry, None, reason))
+        functions = (Function((), Counter().nested(f.body)) for f in self.functions)
+        return self._op(scaffold, functions, outputs, results=tuple(sums))
+
     def jvp(self) -> Op:
         scaffold, entry = Scaffold(self.source, "jvp"), self.entry
         tensors = [p for p in differentiable_tensors(entry) if p.name not in entry.derivatives]
@@ -154,11 +198,7 @@ class IndexedOps:
         if len(refusals) == len(tensors):
             raise NotImplementedError(next(iter(refusals.values())))
         starts = {result: start_of(self.source, result) for result in self.results}
-        given = {
-            p.index: scaffold.tangent(p, _may_be_absent(p, loads[p], starts.values()))
-            for p in tensors
-            if p.index not in refusals
-        }
+        given = {p.index: scaffold.tangent(p, loads[p]) for p in tensors if p.index not in refusals}
         tangents = {
             operand: scaffold.reading(operand, given[p.index])
             for p in tensors
@@ -201,10 +241,3 @@ class IndexedOps:
         )
         notes = {"tangents": tuple(given), "results": tuple(results), "refusals": refusals}
         return self._op(scaffold, functions, outputs, **notes)
-
-
-def _may_be_absent(
-    parameter: Parameter, loads: Sequence[Operand], starts: Iterable[int | None]
-) -> bool:
-    """A view or a fill needs a tensor, even if it is all zeros."""
-    return parameter.optional or not (parameter.index in starts or any(o.view for o in loads))

@@ -55,6 +55,9 @@ class _Node:
             *(step for _, _, step in routes.starts),
             routes.forward,
         ]
+        if routes.contests:
+            # It is no derivative itself, but the op's derivatives are made of its own.
+            steps, order = [*steps, "winners"], order and order + 1
         for step in dict.fromkeys(filter(None, steps)) if order else ():
             with contextlib.suppress(NotImplementedError):
                 node = self.derived(step)
@@ -75,10 +78,14 @@ class _Node:
         if kind == "stated":
             return _Node(stated_op(self.op, step, int(digits)), self.compiler)
         deriver = self._deriver
-        if kind != "vjp":
-            source = deriver.kept(int(digits)) if kind == "kept" else deriver.jvp()
+        if kind == "kept":
+            source = deriver.kept(int(digits))
+        elif kind == "jvp":
+            source = deriver.jvp()
         elif isinstance(deriver, ElementOps):
             source = deriver.vjp()
+        elif kind == "winners":
+            source = deriver.winners([result for result, _ in routes_of(self.op).contests])
         else:
             source = deriver.vjp(step, replace(self.op.operands[int(digits)], steers=False))
         op = finished(source)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial, reduce
 
-from ..dtypes import INT64
+from ..dtypes import INT64, Kind
 from ..ir import primitives
 from ..ir.builder import FALSE, TRUE
 from ..ir.nodes import (
@@ -132,14 +132,25 @@ def is_overwritten(function: Function, write: Apply, primal: Rewriter) -> Value:
     return watcher.flag
 
 
+def read_obstacle(function: Function) -> str | None:
+    """A derived op does not mutate, so it can read only what was there before."""
+    for write in applications(function.body, STORE, UPDATE):
+        loops = _loops_around(function, write)
+        if any(_following(function, write, LOAD)) or _meets_in_another_pass(write, loops, LOAD):
+            name = accessed(write).name
+            return f"it reads '{name}' after it has written to it; keep the value in a variable"
+    return None
+
+
 def order_obstacle(function: Function) -> str | None:
     """Why the body's accesses cannot be turned round, if they cannot."""
     for write in applications(function.body, STORE, UPDATE):
-        name, loops = accessed(write).name, _loops_around(function, write)
-        if isinstance(write.detail, tuple) and write.detail[2] in (Update.MAX, Update.MIN):
-            return f"it keeps the extreme of several values in '{name}'; give it a 'derivative:'"
-        if any(_following(function, write, LOAD)) or _meets_in_another_pass(write, loops, LOAD):
-            return f"it reads '{name}' after it has written to it; keep the value in a variable"
+        assert isinstance(write.detail, tuple)
+        (operand, dtype, update), loops = write.detail, _loops_around(function, write)
+        if dtype.kind is not Kind.FLOAT:
+            continue
+        if update in (Update.MAX, Update.MIN):
+            return f"it both keeps an extreme in '{operand.name}' and writes to it in another way"
         if _may_be_overwritten(function, write) and not all(map(_counters, loops)):
-            return f"a 'while' loop may store to one place of '{name}' twice; loop over a range"
-    return None
+            return f"a 'while' loop may store to one place of '{operand.name}' twice; use a range"
+    return read_obstacle(function)

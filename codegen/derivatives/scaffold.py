@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from ..diagnostics import Text
 from ..ir.op import Kernel, Op, Operand, Role
-from ..ir.routes import read_parameter
+from ..ir.routes import read_parameter, start_of
 from ..ir.rules import (
     Argument,
     Operation,
@@ -23,6 +23,7 @@ from ..ir.rules import (
 from ..language.rules import converted_to, literal, operate
 from ..schema.model import DTypeSource, Entry, Open, Result
 from ..schema.parameters import Parameter, ParameterType
+from ..schema.results import RULED_KINDS
 from ..schema.signature import Argument as Declared
 from ..schema.signature import Return, Type
 
@@ -85,7 +86,12 @@ class Scaffold:
         declared = self.source.entry.results[result]
         return self.tensor(f"grad_{declared.name}", declared.dtype, optional)
 
-    def tangent(self, parameter: Parameter, optional: bool) -> Parameter:
+    def tangent(self, parameter: Parameter, inputs: Sequence[Operand]) -> Parameter:
+        """It may be None, unless a view or a fill needs a tensor."""
+        results = range(len(self.source.entry.results))
+        users = [start_of(self.source, result) for result in results]
+        users += [read_parameter(self.source, operand) for operand in inputs if operand.view]
+        optional = parameter.optional or parameter.index not in users
         return self.tensor(f"tangent_{parameter.name}", self.dtypes[parameter.name], optional)
 
     def gradient(self, parameter: Parameter, views: Sequence[Operand]) -> int:
@@ -101,7 +107,8 @@ class Scaffold:
     def like_result(self, index: int, name: str, start: Parameter | None) -> int:
         """A new result with the shape and layout of one of the op's. It starts as `start`."""
         result, rules = self.source.entry.results[index], self.source.rules.results[index]
-        fill = Argument(RuleType.TENSOR, start) if start else rules.fill and ZERO
+        blank = ZERO if self.source.entry.kind in RULED_KINDS else None
+        fill = Argument(RuleType.TENSOR, start) if start else blank
         if result.mutates:
             rules = replace(rules, shape=self._shape_of(index))
         contiguous = result.contiguous or bool(result.mutates)

@@ -21,8 +21,9 @@ from ..language.bodies import Bodies, variable_choices
 from ..language.element_bodies import ElementBodies
 from ..language.functions import Compiler
 from ..language.indexed_bodies import IndexedBodies
+from ..passes.failures import end_loops_at_failure
 from ..passes.patterns import with_access_patterns
-from ..passes.reductions import lift_reductions, row_elements
+from ..passes.reductions import lift_reductions, row_elements, values_along_row
 from ..passes.rewriter import Rewriter
 from ..passes.simplify import simplify
 from ..schema.model import Entry, OpKind
@@ -108,9 +109,19 @@ def finished(source: Op) -> Op:
         parameters = kernel.function.parameters
         function = simplify(Function(parameters, _Unmarker().nested(kernel.function.body)))
         if source.entry.kind is OpKind.ROWWISE:
-            function = lift_reductions(function, row_elements(function, inputs))
+            elements = row_elements(function, inputs)
+            function = end_loops_at_failure(function, only=values_along_row(function, elements))
+            function = lift_reductions(function, elements)
+        else:
+            function = end_loops_at_failure(function)
         function = retargeted(function, lambda _, o: numbers.setdefault(o, len(numbers)))
         kernels.append(replace(kernel, function=function))
     operands = tuple(operand for operand in numbers if isinstance(operand, Operand))
     op = replace(source, operands=operands, variants=tuple(kernels))
-    return with_access_patterns(op) if op.entry.kind is OpKind.INDEXED else op
+    if op.entry.kind is not OpKind.INDEXED:
+        return op
+    if any(operand.role.writes for operand in operands):
+        return with_access_patterns(op)
+    # Nothing is left of the body, so the results are what they start as.
+    entry, rules = replace(op.entry, kind=OpKind.FACTORY), replace(op.rules, domain=None)
+    return replace(op, entry=entry, rules=rules, operands=(), variants=())

@@ -65,7 +65,7 @@ class Stated:
         yields = [g for f in typed for g in build.call(f, *parameters, *results, *cotangents)]
         parameters = (*parameters[:count], *cotangents, *parameters[count:])
         function = simplify(Function(parameters, Block(build.block.statements, tuple(yields))))
-        return with_operands_named(end_loops_at_failure(function), self.bodies.operands)
+        return with_operands_named(function, self.bodies.operands)
 
     def _is_slope(self, snippet: Snippet) -> bool:
         nodes = (node for statement in snippet.statements for node in ast.walk(statement))
@@ -132,7 +132,6 @@ def _marked(
     build: Builder, result: Value, inputs: Sequence[Var], typed: Sequence[Function]
 ) -> Value:
     def slope(stated: Function) -> Function:
-        stated = end_loops_at_failure(simplify(stated))
         own, *others = parameters = (Var(result.type), *fresh(inputs))
         inner = Builder()
         (gradient,) = inner.call(stated, *others, own, constant(result.type, 1))

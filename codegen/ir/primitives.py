@@ -173,3 +173,4 @@ LOAD_LANES = replace(
 )
 FIRST = Primitive("first", {None: "first_where({0}, {1})"})
 ANY = Primitive("any", {Kind.BOOL: "any({0})"})
+ANY_RARE = Primitive("any_rare", {Kind.BOOL: "__builtin_expect(any({0}), 0)"})

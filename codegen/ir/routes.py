@@ -11,7 +11,7 @@ from ..dtypes import FLOATS, DType, Kind
 from ..schema.model import DTypeSource, Entry, Open, OpKind
 from ..schema.parameters import Parameter
 from . import primitives
-from .nodes import applications
+from .nodes import Update, applications
 from .op import Op, Operand
 from .rules import Argument, Rule, RuleType, covers_its_source
 
@@ -29,10 +29,13 @@ class Routes:
     # Each result that starts out as a parameter, with the step that clears from its cotangent what
     # the op overwrites, if it overwrites anything.
     starts: tuple[tuple[int, int, str | None], ...]
-    # The parameters whose derivative is hidden in a hand-written kernel.
+    # The parameters that none of those serve. A composed op's body is traced for them.
     hidden: tuple[int, ...]
     # The step that gives the results' tangents.
     forward: str | None
+    # The results that keep the extreme of several values, each with the parameter that it starts
+    # as. The step "winners" gives an op that adds up the values that won, and counts them.
+    contests: tuple[tuple[int, int | None], ...] = ()
 
 
 def notes_of(op: Op) -> dict[str, object]:
@@ -81,6 +84,8 @@ def routes_of(op: Op) -> Routes:
     if entry.kind in (OpKind.COMPOSE, OpKind.DISPATCH) or not derived:
         return Routes({}, stated, (), tuple(derived), None)
 
+    if contests := tuple((result, start_of(op, result)) for result in _contested(op)):
+        return Routes({}, stated, (), tuple(derived), None, contests)
     if entry.kind in ELEMENT_KINDS:
         kernels: dict[int, tuple[str, ...]] = dict.fromkeys(derived, ("vjp",))
     else:
@@ -96,6 +101,15 @@ def routes_of(op: Op) -> Routes:
 def _accessed(op: Op, primitive: primitives.Primitive) -> list[int]:
     accesses = (s for kernel in op.kernels for s in applications(kernel.function.body, primitive))
     return sorted({s.detail[0] for s in accesses if isinstance(s.detail, tuple)})
+
+
+def _contested(op: Op) -> list[int]:
+    ways: dict[int, set[Update | None]] = {k: set() for k in differentiable_results(op.entry)}
+    for kernel in op.kernels if op.entry.kind is OpKind.INDEXED else ():
+        for write in applications(kernel.function.body, primitives.STORE, primitives.UPDATE):
+            assert isinstance(write.detail, tuple)
+            ways.get(op.operands[write.detail[0]].source, set()).add(write.detail[2])
+    return [result for result, found in ways.items() if found in ({Update.MAX}, {Update.MIN})]
 
 
 def _loads(op: Op, parameters: list[int]) -> dict[int, tuple[str, ...]]:

@@ -139,7 +139,11 @@ class _Masker(Rewriter):
                 run.yields = tuple(self._select(taken, new, value) for new, value in pairs)
             with self.builder.inside() as skip:
                 skip.yields = self._shaped_like(values, results)
-            wanted = self._emit(primitives.ANY, lanes, vector=False)
+            # Beside a value that is ready, this is a rare case, which should not claim registers.
+            is_rare = any(not side.statements for side in old.blocks)
+            wanted = self._emit(
+                primitives.ANY_RARE if is_rare else primitives.ANY, lanes, vector=False
+            )
             self.builder.append(If(results, wanted, run, skip))
             values = results
         return [self.vector(value) for value in values]

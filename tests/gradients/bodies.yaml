@@ -160,3 +160,13 @@
 - func: twice(Tensor x) -> Tensor
   <<: *double
   pointwise: 2 * x
+
+- func: segment_max(Tensor base, Tensor x, Tensor segments) -> (Tensor most, Tensor total)
+  dtypes: [float16, float32, float64]
+  types: {segments: index}
+  shape: base.shape
+  fill: base
+  over: x.shape
+  indexed: |
+    atomic_max(most[segments[i]], x[i] * x[i] / 3)
+    total[segments[i]] += x[i]

@@ -31,6 +31,7 @@ CALLS = [
     ("two_ways", (4, 4)),
     ("overwrite", (3, 4), (4,), PLACES),
     ("square_some", (3, 4), (3,)),
+    ("segment_max", (4,), (3, 4), PLACES),
     ("spread", (3,), [2, 3]),
     ("composed", (4, 4), (4,)),
     ("stated_composed", (2, 3), (3,)),

@@ -92,15 +92,15 @@ def as_python(body):
 
 
 class RandomRowBody:
-    """A rowwise body on integers, and a twin in which NumPy's `where` replaces `a if c else b`.
+    """A rowwise body, and a twin in which NumPy's `where` replaces `a if c else b`.
 
     `a` and `b` vary along the row; `r`, `q` and the per-row input `p` do not.
     """
 
     ELEMENTS, ROWS = ("a", "b", "x", "i", "r"), ("r", "q", "p", "n")
 
-    def __init__(self, seed):
-        self.random = random.Random(seed)
+    def __init__(self, seed, integral=True):
+        self.random, self.integral = random.Random(seed), integral
         lines = ["a = x", "b = x * x", "r = p", "q = p", *self.block(2, 5), self.ending()]
         self.source = "\n".join(lines)
 
@@ -108,7 +108,7 @@ class RandomRowBody:
         if depth == 0:
             return self.random.choice(self.ROWS)
         forms = ["sum({e})", "max({e})", "min({e})", "argmax({e})", "sum({e} > {r})", "({r} - {s})"]
-        forms += ["(1 * any({e} == {r}))", "x[abs({r}) % row_length()]"]
+        forms += ["(1 * any({e} == {r}))", "x[int(abs({r})) % row_length()]"]
         parts = {"e": self.element(depth - 1), "r": self.row(depth - 1), "s": self.row(depth - 1)}
         return self.random.choice(forms).format(**parts)
 
@@ -128,7 +128,7 @@ class RandomRowBody:
             kind = self.random.choice(["a", "b", "r", "q", *["if", "if"] * bool(depth)])
             if kind != "if":
                 value = self.element(2) if kind in "ab" else self.row(2)
-                lines.append(f"{kind} = {value} % 19 - 9")
+                lines.append(f"{kind} = {value} " + ("% 19 - 9" if self.integral else "/ 4"))
                 continue
             for header in (f"if {self.row(self.random.randrange(2))} > 0:", "else:"):
                 ending = [self.ending()] * (self.random.random() < 0.25)
