@@ -2,16 +2,15 @@
 
 import re
 
-import pytest
-
-from support.maths import BUILT_IN
-
-PAGE = BUILT_IN.path.parent / "docs" / "ops.md"
+from docs import list_ops
+from opsmith import ops
 
 
-@pytest.mark.parametrize("name", sorted({s.entry.signature.name for s in BUILT_IN.chosen([])}))
-def test_each_op_is_listed_with_its_bound(name):
-    row = re.search(rf"^\| `{name}\(.*?\| (.*?) \|", PAGE.read_text(encoding="utf-8"), re.MULTILINE)
-    assert row
-    ulp = BUILT_IN.chosen([name])[0].entry.ulp
-    assert ulp is None or row[1] == f"{ulp:g}"
+def test_the_tables_are_those_of_the_schema():
+    current = list_ops.PAGE.read_text(encoding="utf-8")
+    assert current == list_ops.page(), "run `python docs/list_ops.py`"
+
+
+def test_every_name_is_listed():
+    first_cells = " ".join(re.findall(r"^\| (.*?) \|", list_ops.tables(), re.MULTILINE))
+    assert set(re.findall(r"`(\w+)", first_cells)) == set(ops.__all__)
