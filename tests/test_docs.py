@@ -18,7 +18,11 @@ def samples(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if samples(p, "yaml")], ids=lambda p: p.name)
+# The tutorial has a test of its own, and a mistake on purpose.
+WITH_SCHEMAS = [page for page in PAGES if samples(page, "yaml") and page.name != "tutorial.md"]
+
+
+@pytest.mark.parametrize("page", WITH_SCHEMAS, ids=lambda page: page.name)
 def test_schemas_have_no_mistakes(page, tmp_path):
     (tmp_path / "above.cpp").touch()
     for sample in samples(page, "yaml"):
@@ -39,10 +43,12 @@ def test_the_hand_written_kernel(tmp_path):
     assert lib.above(np.float32([[3, 1], [0, 2]]), 1.5).tolist() == [3, 2]
 
 
-def test_the_readme_example_prints_what_it_says(tmp_path, monkeypatch, capsys):
-    write_schema(tmp_path, samples(PAGES[0], "yaml")[0])
+@pytest.mark.parametrize("name", ["README.md", "docs/packaging.md"])
+def test_a_page_prints_what_it_says(name, tmp_path, monkeypatch, capsys):
+    for schema in samples(ROOT / name, "yaml")[:1]:
+        write_schema(tmp_path, schema)
     monkeypatch.chdir(tmp_path)
-    (program,) = samples(PAGES[0], "python")
+    program = "".join(samples(ROOT / name, "python"))
     exec(program, {})
     assert capsys.readouterr().out.splitlines() == re.findall(r"^print\(.*  # (.*)$", program, re.M)
 
