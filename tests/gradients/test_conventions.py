@@ -144,7 +144,9 @@ def test_a_total_that_no_element_uses_leaks_no_nan(lib):
 
 def test_stated_derivatives_replace_the_derived_ones(lib):
     x, y = np.array([0.3, 2.0]), np.array([1.0, 3.0])
-    np.testing.assert_array_equal(slopes(lambda x, y: lib.straight_through(x, y, 0.0), x, y), [[1, 1], 20 * y])
+    np.testing.assert_array_equal(
+        slopes(lambda x, y: lib.straight_through(x, y, 0.0), x, y), [[1, 1], 20 * y]
+    )
     np.testing.assert_array_equal(opsmith.vjp(lib.clipped, x)[1](np.array([5, -0.5]))[0], [1, -0.5])
     np.testing.assert_array_equal(slopes(lambda x: lib.by_hand(x, y), x), [y])
 
