@@ -6,7 +6,6 @@ import weakref
 from collections.abc import Callable
 from functools import cached_property
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -51,7 +50,7 @@ class Library:
         _by_name.pop(name, None)
         _by_name[name] = self
         _in_use.add(self)
-        if hasattr(sys.modules.get("torch"), "library") and find_spec("opsmith.torch"):
+        if hasattr(sys.modules.get("torch"), "library"):
             import_module("opsmith.torch").register(self)
 
     def __repr__(self) -> str:

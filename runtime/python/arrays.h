@@ -69,9 +69,6 @@ class ArrayLibrary {
   virtual Device resolve(Device device) = 0;
   virtual void* current_stream(Device) { return nullptr; }
 
-  // Throws if the library is in a state in which it would miss the call, such as tracing.
-  virtual void check_state() {}
-
   struct Request {
     const core::Allocation& allocation;
     Device device;

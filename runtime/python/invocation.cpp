@@ -120,7 +120,6 @@ bool Invocation::place() {
     if (manner_.may_hand_over && !library_->serves_now()) return hand_over(library_);
   }
   if (array_count_ == 0 || device_argument_) place_by_request();
-  library_->check_state();
   return true;
 }
 

@@ -1,15 +1,21 @@
 // PyTorch tensors, through DLPack's C exchange API and with no link to libtorch. That API checks
-// almost nothing, so this refuses each tensor whose memory is not the whole of its meaning.
+// almost nothing, so a call in which memory is not the whole meaning goes to opsmith.torch.
 #include "python/dlpack.h"
+
+#include <algorithm>
 
 #include "core/error.h"
 #include "core/layout.h"
 #include "core/system.h"
+#include "python/op.h"
 
 namespace opsmith::python {
 namespace {
 
 using core::Error;
+
+// How much of PyTorch a call has to go through. opsmith/torch/calls.py has the same numbers.
+enum class Route { kDirect, kAutograd, kDispatcher };
 
 class Torch final : public ArrayLibrary {
  public:
@@ -43,9 +49,10 @@ class Torch final : public ArrayLibrary {
     if ((api_ = exchange_api(tensor_type.get()))) {
       increment_version_ = keep(internals, "_increment_version");
       has_function_mode_ = keep(internals, "_is_torch_function_mode_enabled");
-      has_pre_dispatch_mode_ =
-          keep(torch.attribute("_ops"), "_len_torch_dispatch_stack_pre_dispatch");
-      for (Recorder& recorder : recorders_) recorder.is_active = keep(internals, recorder.detector);
+      PyObject** observer = observers_;
+      for (const char* name : kObservers) *observer++ = keep(internals, name);
+      *observer++ = has_function_mode_;
+      *observer = keep(internals.attribute("_autograd"), "_profiler_enabled");
     }
     empty_on_cpu_ = find_cpu_allocator(internals.get());
     module_ = Py_NewRef(torch.get());
@@ -53,11 +60,34 @@ class Torch final : public ArrayLibrary {
     return true;
   }
 
+  bool serves_now() override {
+    require_api();
+    if (!registered_) {  // Importing it puts the ops in torch.ops.
+      const Object module(PyImport_ImportModule("opsmith.torch"));
+      registered_ = true;
+    }
+    for (PyObject* is_active : observers_) {
+      if (is_true(call(is_active))) return false;
+    }
+    // No dispatch key tells of forward mode.
+    return to_int(Object(PyObject_GetAttr(forward_ad_, current_level_))) < 0;
+  }
+
+  bool serves(PyObject* tensor) override { return route_of(tensor) == Route::kDirect; }
+
+  // A call with no tensor takes the dispatcher, which knows where to place it.
+  Route route(PyObject* const* arguments, Py_ssize_t count) {
+    if (!(array_type || attach()) || !serves_now()) return Route::kDispatcher;
+    std::optional<Route> longest;
+    for (Py_ssize_t index = 0; index < count; ++index) {
+      if (!is_instance(arguments[index], array_type)) continue;
+      longest = std::max(longest.value_or(Route::kDirect), route_of(arguments[index]));
+    }
+    return longest.value_or(Route::kDispatcher);
+  }
+
   Object read(PyObject* tensor, Access access, opsmith_view& view, Device& device) override {
     require_api();
-    if (!has_type(tensor, array_type) && !has_type(tensor, parameter_type_))
-      refuse_subclass(tensor);
-    refuse_gradients(tensor);
     device = borrow(tensor, view);
     refuse_freed_view(tensor, view);
     if (!is_true(call(is_neg_, {tensor}))) return {};
@@ -112,17 +142,6 @@ class Torch final : public ArrayLibrary {
     return stream;
   }
 
-  void check_state() override {
-    require_api();
-    for (const Recorder& recorder : recorders_) {
-      if (is_true(call(recorder.is_active))) refuse_recorder(recorder.name);
-    }
-    // Such a trace comes with a function mode, which is far quicker to ask about.
-    if (is_true(call(has_function_mode_)) && is_true(call(has_pre_dispatch_mode_))) {
-      refuse_recorder("a pre-dispatch trace");
-    }
-  }
-
   Object allocate(opsmith_view& view, const Request& request, bool& zeroed) override {
     Object tensor;
     try {
@@ -154,12 +173,10 @@ class Torch final : public ArrayLibrary {
   }
 
  private:
-  // Something that records or transforms the ops that pass through PyTorch's dispatcher.
-  struct Recorder {
-    const char* name;
-    const char* detector;
-    PyObject* is_active;
-  };
+  // Functions of torch._C that tell of something which has to see every op.
+  static constexpr const char* kObservers[] = {"_len_torch_dispatch_stack",
+                                               "_are_functorch_transforms_active", "_is_tracing",
+                                               "_is_any_autocast_enabled"};
 
   static const dlpack::ExchangeApi* exchange_api(PyObject* tensor_type) {
     const char* name = "__dlpack_c_exchange_api__";
@@ -182,24 +199,27 @@ class Torch final : public ArrayLibrary {
     return found.release();
   }
 
-  [[noreturn]] static void refuse_recorder(const std::string& name) {
-    throw Error(OPSMITH_TYPE_ERROR, "cannot run under " + name + ", which would not see it");
-  }
-
   void require_api() const {
     if (!api_) throw Error(OPSMITH_TYPE_ERROR, "needs PyTorch 2.10 or later");
   }
 
-  void refuse_gradients(PyObject* tensor) const {
-    if (is_true(Object(PyObject_GetAttr(tensor, requires_grad_))) &&
-        is_true(call(is_grad_enabled_))) {
-      throw Error(OPSMITH_TYPE_ERROR,
-                  "requires grad, and this op has no gradient; detach it or use torch.no_grad()");
+  Route route_of(PyObject* tensor) const {
+    require_api();
+    if (!has_type(tensor, array_type) && !has_type(tensor, parameter_type_)) {
+      return Route::kDispatcher;
     }
-    if (to_int(Object(PyObject_GetAttr(forward_ad_, current_level_))) < 0) return;
-    const Object dual = call(attribute(forward_ad_, "unpack_dual").get(), {tensor});
-    if (dual.attribute("tangent").get() == Py_None) return;
-    throw Error(OPSMITH_TYPE_ERROR, "has a forward-mode tangent, and this op has no gradient");
+    // Meta tensors and the wrappers of transforms fail, and zero and functional tensors give null.
+    dlpack::Tensor borrowed;
+    if (api_->borrow(tensor, &borrowed) != 0) {
+      PyErr_Clear();
+      if (!is_true(attribute(tensor, "is_nested"))) return Route::kDispatcher;
+      return Route::kDirect;  // To be refused by name.
+    }
+    const int64_t* end = borrowed.shape + borrowed.ndim;
+    if (!borrowed.data && std::find(borrowed.shape, end, 0) == end) return Route::kDispatcher;
+    const bool records = is_true(Object(PyObject_GetAttr(tensor, requires_grad_))) &&
+                         is_true(call(is_grad_enabled_));
+    return records ? Route::kAutograd : Route::kDirect;
   }
 
   // Where the storage was freed, a view's address is merely its offset, and so a low one.
@@ -239,14 +259,12 @@ class Torch final : public ArrayLibrary {
   }
 
   const dlpack::ExchangeApi* api_;
-  Recorder recorders_[3] = {
-      {"torch.jit.trace", "_is_tracing", nullptr},
-      {"a dispatch mode, such as that of fake tensors", "_len_torch_dispatch_stack", nullptr},
-      {"a torch.func transform", "_are_functorch_transforms_active", nullptr}};
+  bool registered_ = false;
+  PyObject* observers_[std::size(kObservers) + 2];  // Then function modes, and the profiler.
   PyObject *module_, *forward_ad_;
   PyObject *parameter_type_, *dtype_type_, *device_type_;
   PyObject *empty_like_, *empty_strided_, *get_default_dtype_, *is_grad_enabled_, *is_neg_,
-      *storage_offset_, *increment_version_, *has_function_mode_, *has_pre_dispatch_mode_;
+      *storage_offset_, *increment_version_, *has_function_mode_;
   PyObject* empty_on_cpu_;  // Null where this PyTorch lacks it.
   PyObject *dtypes_[OPSMITH_DTYPE_COUNT], *cpu_;
   PyObject *requires_grad_, *current_level_, *dtype_and_device_;
@@ -254,10 +272,30 @@ class Torch final : public ArrayLibrary {
 
 Torch torch;
 
+PyObject* torch_route(PyObject*, PyObject* arguments) {
+  try {
+    const Object items(PySequence_Tuple(arguments));
+    const Route route = torch.route(PySequence_Fast_ITEMS(items.get()), Py_SIZE(items.get()));
+    return PyLong_FromLong(static_cast<long>(route));
+  } catch (const PythonError&) {
+    return nullptr;
+  } catch (const Error& error) {
+    return PyErr_Format(exception_type(error.status()), "%s", error.what());
+  }
+}
+
 }  // namespace
 
 ArrayLibrary& torch_library = torch;
 
-void bind_torch(PyObject*) {}
+void bind_torch(PyObject* module) {
+  static PyMethodDef functions[] = {{"torch_route", torch_route, METH_O, nullptr}, {}};
+  if (PyModule_AddFunctions(module, functions) < 0) throw PythonError{};
+  // torch.compile traces an object's __call__ if that is Python. The type's slots stay as they are.
+  auto* type = reinterpret_cast<PyTypeObject*>(op_type());
+  const Object traced = Object(PyImport_ImportModule("opsmith.dynamo")).attribute("call");
+  if (PyDict_SetItemString(type->tp_dict, "__call__", traced.get()) < 0) throw PythonError{};
+  PyType_Modified(type);
+}
 
 }  // namespace opsmith::python

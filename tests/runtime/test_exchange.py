@@ -5,8 +5,6 @@ import warnings
 import numpy as np
 import pytest
 import torch
-from torch._subclasses.fake_tensor import FakeTensorMode
-from torch.autograd import forward_ad
 
 from opsmith import ops
 from support.arrays import assert_identical
@@ -93,24 +91,14 @@ def test_a_lazily_negated_tensor():
     "x", [torch.ones(2, requires_grad=True), torch.nn.Parameter(torch.ones(2))]
 )
 def test_gradients_are_never_dropped(x):
-    with pytest.raises(TypeError, match="'self' requires grad"):
-        ops.sqrt(x)
-    with pytest.raises(TypeError, match="'out' requires grad"):
-        ops.sqrt(torch.ones(2), out=x)
+    assert ops.sqrt(x).requires_grad
+    for source, out in [(torch.ones(2), x), (x, torch.ones(2))]:
+        with pytest.raises(TypeError, match="'out' records no gradient"):
+            ops.sqrt(source, out=out)
     for mode in (torch.no_grad, torch.inference_mode):
         with mode():
             result = ops.add(x, x)
         assert type(result) is torch.Tensor and result.tolist() == [2, 2]
-
-
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_tangents_are_never_dropped():
-    x = torch.ones(2)
-    with forward_ad.dual_level():
-        assert ops.sqrt(x).tolist() == [1, 1]
-        dual = forward_ad.make_dual(x, x)
-        with torch.no_grad(), pytest.raises(TypeError, match="forward-mode tangent"):
-            ops.sqrt(dual)
 
 
 def test_writing_to_a_saved_tensor_is_noticed():
@@ -127,19 +115,10 @@ def freed(start):
     return x
 
 
-class Tagged(torch.Tensor):
-    pass
-
-
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: torch.ones(2, device="meta"), "meta"),
         (lambda: torch.ones(2).to_sparse(), "sparse"),
-        (lambda: FakeTensorMode().from_tensor(torch.ones(2)), "FakeTensor"),
-        (lambda: torch.ones(2).as_subclass(Tagged), "Tagged"),
-        (lambda: torch._efficientzerotensor(2), "memory"),
-        (lambda: torch._to_functional_tensor(torch.ones(2)), "memory"),
         (lambda: torch.nested.nested_tensor([torch.ones(2), torch.ones(3)]), "plain tensor"),
         (lambda: freed(0), "memory"),
         (lambda: freed(2000), "memory"),
@@ -153,31 +132,13 @@ def test_tensors_without_plain_memory(make, message):
         ops.sqrt(x)
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-@pytest.mark.parametrize(
-    "transform",
-    [
-        torch.func.vmap,
-        torch.func.grad,
-        torch.func.functionalize,
-        lambda f: lambda x: torch.func.jvp(f, (x,), (x,)),
-        lambda f: lambda x: torch.jit.trace(f, x),
-        lambda f: torch.fx.experimental.proxy_tensor.make_fx(f),
-    ],
-)
-def test_transforms_and_tracers_that_would_miss_the_op(transform):
-    with pytest.raises(TypeError, match="sqrt"):
-        transform(lambda x: ops.sqrt(x).sum())(torch.ones(2))
-
-
 def test_the_default_device_applies_only_without_inputs():
     x = torch.ones(2)
     with torch.device("meta"):
         assert ops.add(x, x).tolist() == [2, 2]
         assert ops.to(x, torch.int8).tolist() == [1, 1]
         assert ops.empty_strided((1,), (1,), dtype=torch.int8, device="cpu").is_cpu
-        with pytest.raises(ValueError, match="'meta'"):
-            ops.empty_strided((1,), (1,), dtype=torch.int8)
+        assert ops.empty_strided((1,), (1,), dtype=torch.int8).is_meta
     with torch.device("cpu"):
         assert ops.empty_strided((1,), (1,), dtype=torch.int8).is_cpu
 

@@ -89,7 +89,7 @@ def test_the_library_follows_like_then_device_then_dtype(kwargs, dtype):
     [
         ({"device": "cuda", "like": np.ones(1)}, ValueError, "is 'cuda', but NumPy has no GPU"),
         ({"device": "cuda:-1"}, ValueError, "'device' .* must have 'cpu', 'cuda' or 'cuda:N'"),
-        ({"device": torch.device("meta")}, ValueError, "'device' has device 'meta'"),
+        ({"device": torch.device("mps")}, ValueError, "'device' has device 'mps'"),
         ({"device": 1.5}, TypeError, "'device' must be a device"),
         (
             {"device": "cuda:0", "out": np.ones(2)},

@@ -109,7 +109,7 @@ def test_the_version_counter_moves_even_if_a_check_fails(kinds):
 
 def test_a_parameter_may_change_only_without_grad(kinds):
     weight = torch.nn.Parameter(torch.ones(2))
-    with pytest.raises(TypeError, match="requires grad"):
+    with pytest.raises(RuntimeError, match="requires grad"):
         kinds.add_(weight, 1)
     with torch.no_grad():
         assert kinds.add_(weight, 1).tolist() == [2, 2]

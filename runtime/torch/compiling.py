@@ -1,0 +1,57 @@
+"""What stands for a call of an op object in Dynamo's graph, and the keys of the compile caches."""
+
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch._inductor.config
+
+from opsmith.library import Library, _in_use, library_in_use
+from opsmith.torch import calls
+
+# Dynamo can read a digest but not compute one, and a library may have been replaced unregistered.
+for _library in list(_in_use):
+    _ = _library._digest
+
+
+def is_for_torch(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    """Whether the call's results are tensors. Dynamo traces this."""
+    for value in (*args, *kwargs.values()):
+        for item in value if isinstance(value, tuple) else (value,):
+            if isinstance(item, (torch.Tensor, torch.dtype, torch.device)):
+                return True
+    return False
+
+
+@torch.compiler.allow_in_graph
+def call_op(
+    library: str, digest: str, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    """Dynamo leaves it whole, and the next stage traces through it to `torch.ops`."""
+    op: Any = library_in_use(library, digest)
+    for part in name.split("."):
+        op = getattr(op, part)
+    return calls.call(op, args, kwargs)
+
+
+def key_caches_on(library: Library) -> None:
+    """Makes the caches on disk miss what was compiled from another build of the library.
+
+    This setting is a part of their keys, and also lets them keep a graph that holds `call_op`.
+    """
+    config = torch._inductor.config
+    # It has to be assigned, since PyTorch would not notice a change in place.
+    config.unsafe_marked_cacheable_functions = config.unsafe_marked_cacheable_functions | {
+        f"{call_op.__module__}.{call_op.__name__}": _runtime_digest(),
+        f"opsmith library {library._name}": library._digest,
+    }
+
+
+@cache
+def _runtime_digest() -> str:
+    """Of the Python that decides what a call is traced into."""
+    package = Path(__file__).parents[1]
+    sources = sorted([*package.glob("*.py"), *package.glob("torch/*.py")])
+    return sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
