@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import io
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -221,7 +222,7 @@ def counted(count: int, noun: str) -> str:
 def closest(word: str, known: Iterable[str]) -> str | None:
     """The known word that `word` may be a slip for."""
     spellings = {candidate.lower(): candidate for candidate in sorted(known) if candidate != word}
-    typed = word.lower()
+    typed = unicodedata.normalize("NFKC", word).lower()
     swaps = (typed[:k] + typed[k + 1] + typed[k] + typed[k + 2 :] for k in range(len(typed) - 1))
     close = [swapped for swapped in swaps if swapped in spellings]
     close += difflib.get_close_matches(typed, spellings, n=1, cutoff=0.7)

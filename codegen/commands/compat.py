@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import fnmatch
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -35,6 +36,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="compare only the func: lines, as is done anyway for PyTorch's file",
     )
     parser.add_argument(
+        "--run",
+        dest="replay",
+        action="store_true",
+        help="build both, and make old calls on the ops whose changes cannot be judged by reading",
+    )
+    parser.add_argument(
         "--strict", action="store_true", help="fail on changes that only may affect old calls too"
     )
     parser.add_argument(
@@ -55,6 +62,8 @@ def run(options: argparse.Namespace) -> int:
         for files in progress(sides, lambda files: f"reading {files.given}")
     )
     findings = [f for f in compare(old, new) if not _is_allowed(f.op, options.allow)]
+    if options.replay:
+        findings = _replayed(findings, sides)
     by_effect = {effect: [f for f in findings if f.change.effect is effect] for effect in Effect}
     breaks = sum(finding.change.effect.breaks for finding in findings)
     doubts = len(by_effect[Effect.REVIEW])
@@ -66,6 +75,27 @@ def run(options: argparse.Namespace) -> int:
         review = f", {counted(doubts, 'change')} to review" if doubts else ""
         print(f"{words[0]} -> {words[1]}: {counted(breaks, 'breaking change')}{review}")
     return FINDING if breaks or (doubts and options.strict) else SUCCESS
+
+
+def _replayed(findings: list[Finding], sides: Sequence[Snapshot]) -> list[Finding]:
+    # Imported here, since it needs the compiled core.
+    from ..compat.replay import Replay
+
+    broken = {finding.op for finding in findings if finding.change.effect.breaks}
+    doubts: dict[str, list[Finding]] = {}
+    kept = []
+    for finding in findings:
+        is_open = finding.change.effect is Effect.REVIEW and finding.op not in broken
+        (doubts.setdefault(finding.op, []) if is_open else kept).append(finding)
+    if not doubts:
+        return findings
+    with tempfile.TemporaryDirectory() as folder:
+        paths = (
+            files.write(Path(folder, side)) if isinstance(files, Revision) else files.given
+            for side, files in zip(("old", "new"), sides, strict=True)
+        )
+        with Replay(*paths) as replay:
+            return kept + [f for op in progress([*doubts]) for f in replay.settled(op, doubts[op])]
 
 
 def _report(by_effect: dict[Effect, list[Finding]]) -> None:
@@ -89,3 +119,5 @@ def _files(word: str, other: str) -> Snapshot:
         return Revision(revision, path or other.partition(":")[2] or f"./{DEFAULT_SCHEMA}", folder)
     except NoSuchVersion as error:
         raise WrongCall(error) from None
+    except FileNotFoundError:
+        raise WrongCall(f"'{word}' is not a file, and reading a revision needs git") from None

@@ -53,7 +53,8 @@ def _findings(old: _Ops, new: _Ops) -> Iterator[Finding]:
         now_name = after[0].signature.name
         if name == own_name != now_name:
             message = f"it is now an alias of '{now_name}', the name that exported graphs must use"
-            yield Finding(name, Change(Effect.REVIEW, "made-an-alias", now_where, message))
+            change = Change(Effect.REVIEW, "made-an-alias", now_where, message)
+            yield Finding(_full_name(name, before[0].signature.overload), change)
         if (own_name, now_name) not in compared:
             compared.add((own_name, now_name))
             yield from _op(name, before, after)
@@ -72,9 +73,13 @@ def _op(name: str, old: Sequence[Declared], new: Sequence[Declared]) -> Iterator
         before, after = was.get(overload), now.get(overload)
         for change in _overload(before, after):
             changed = True
-            yield Finding(f"{name}.{overload}" if overload else name, change)
+            yield Finding(_full_name(name, overload), change)
     if changed:
         yield from (Finding(name, change) for change in captured_calls(old, new))
+
+
+def _full_name(name: str, overload: str | None) -> str:
+    return f"{name}.{overload}" if overload else name
 
 
 def _overload(old: Declared | None, new: Declared | None) -> Iterator[Change]:

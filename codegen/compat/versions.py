@@ -14,7 +14,7 @@ from pathlib import Path
 from opsmith.snapshot import Snapshot
 
 from ..diagnostics import Mistakes, SchemaError, Source, Text, gathered
-from ..language.modules import Constant, Helper, Modules
+from ..language.modules import Modules
 from ..language.names import reached
 from ..language.syntax import Snippet, is_docstring
 from ..schema import keys
@@ -42,22 +42,36 @@ class Revision(Snapshot):
     def __init__(self, revision: str, path: str, folder: Path) -> None:
         """`path` is as in git's `REVISION:PATH`, for git run in `folder`."""
         self._folder, self._revision = folder, revision
-        self._prefix = "./" if path.startswith(("./", "../")) else ""
-        self._root = Path(f"{revision}:")
-        super().__init__(self._root / path)
         if self._git("rev-parse", "--verify", "--end-of-options", f"{revision}^{{tree}}") is None:
             raise NoSuchVersion(f"'{revision}' is neither a file nor a revision that git has here")
+        if path.startswith(("./", "../")):
+            path = (self._git("rev-parse", "--show-prefix") or "").rstrip("\n") + path
+        self._root, self._path = Path(f"{revision}:"), os.path.normpath(path)
+        # By path in the repository.
+        self._read: dict[str, str] = {}
+        super().__init__(self._root / self._path)
         if isinstance(self.ask("text", self.given), int):
-            raise NoSuchVersion(f"revision '{revision}' has no file '{path}'")
+            raise NoSuchVersion(f"revision '{revision}' has no file '{self._path}'")
 
     def ask(self, kind: str, path: Path) -> str | int:
         if kind == "real":
             return os.path.relpath(path, self.schema.parent)
-        name = f"{self._revision}:{self._prefix}{os.path.relpath(path, self._root)}"
+        name = Path(os.path.relpath(path, self._root)).as_posix()
+        spec = f"{self._revision}:{name}"
+        if name.startswith("../"):  # Outside the repository.
+            return "no" if kind == "folder" else errno.ENOENT
         if kind == "folder":
-            return "yes" if self._git("cat-file", "-t", name) == "tree\n" else "no"
-        content = self._git("cat-file", "blob", name)
-        return errno.ENOENT if content is None else content
+            return "yes" if self._git("cat-file", "-t", spec) == "tree\n" else "no"
+        if name not in self._read and (content := self._git("cat-file", "blob", spec)) is not None:
+            self._read[name] = content
+        return self._read.get(name, errno.ENOENT)
+
+    def write(self, folder: Path) -> Path:
+        """Puts the files that have been read into `folder`, and gives the schema's path there."""
+        for name, content in self._read.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content.encode(errors="surrogateescape"))
+        return folder / self._path
 
     def _git(self, *words: str) -> str | None:
         done = subprocess.run(["git", *words], cwd=self._folder, capture_output=True)
@@ -93,10 +107,9 @@ def _helpers(entry: Entry, modules: Modules) -> dict[str, set[str]] | None:
         return {}
     with suppress(SchemaError):
         definitions: dict[str, set[str]] = {}
-        texts = filter(None, (entry.body, *entry.derivatives.values()))
+        texts = filter(None, (entry.body, entry.error_scale, *entry.derivatives.values()))
         code = [statement for text in texts for statement in Snippet.parse(text).statements]
         for name, found in reached(modules, [*map(modules.helper_file, entry.helpers)], code):
-            if isinstance(found, Helper | Constant):
-                definitions.setdefault(name, set()).add(canonical(found.node))
+            definitions.setdefault(name, set()).add(canonical(found.node))
         return definitions
     return None

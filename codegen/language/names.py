@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
-from .modules import Constant, Definition, Helper, Module, Modules
+from ..diagnostics import SchemaError
+from .modules import Constant, Helper, Module, Modules
 from .syntax import is_supported
 
 
@@ -41,8 +43,8 @@ def names_bound(nodes: Iterable[ast.AST]) -> set[str]:
 
 def reached(
     modules: Modules, files: Sequence[Module], code: Iterable[ast.AST]
-) -> Iterator[tuple[str, Definition]]:
-    """Each definition that `code` uses from these files, and those that they use in turn."""
+) -> Iterator[tuple[str, Helper | Constant]]:
+    """What `code` uses from these files, and so on in turn, as far as imports can be followed."""
     pending, seen = [(files, list(code))], set()
     while pending:
         scope, nodes = pending.pop()
@@ -50,10 +52,10 @@ def reached(
             module = next((file for file in scope if name in file.names), None)
             if module and (module, name) not in seen:
                 seen.add((module, name))
-                if (found := modules.find(module, name)) is not None:
-                    yield name, found
-                if isinstance(found, Helper | Constant):
-                    pending.append(([found.module], [found.node]))
+                with suppress(SchemaError):
+                    if isinstance(found := modules.find(module, name), Helper | Constant):
+                        yield name, found
+                        pending.append(([found.module], [found.node]))
 
 
 def _locals(nodes: Sequence[ast.AST]) -> set[str]:

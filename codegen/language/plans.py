@@ -120,7 +120,7 @@ def _keepdim(reader: RuleReader, entry: Entry) -> Rule | None:
     if entry.kind is not OpKind.ROWWISE:
         return None
     # This key holds a flag as often as a rule, so YAML's spelling is good too.
-    word = entry.keepdim.value.strip() if entry.keepdim else "false"
+    word = entry.keepdim.value.strip().lower() if entry.keepdim else "false"
     if entry.keepdim and word not in ("true", "false"):
         return reader.read(entry.keepdim, RuleType.BOOL)
     return literal(word == "true")

@@ -78,7 +78,7 @@ class Survey:
                 self._code(snippet, snippet.statements, known | names, files)
 
     def _parsed(self, text: Text) -> Snippet:
-        if text.value.strip() in _WORDS:
+        if text.value.strip().lower() in _WORDS:
             return Snippet(text, [])
         return Snippet.salvaged(text, self.mistakes)
 
@@ -214,7 +214,7 @@ def _own_names(fields: Fields) -> set[str]:
         return {*(a.name.value for a in signature.arguments), *new_result_names(signature)}
     written = fields.written.get(keys.FUNC.name)
     spelled = str(written.value.raw.value) if written else ""
-    if not spelled or _NAMELESS_ARGUMENT.search(spelled.partition("->")[0]):
+    if ")" not in spelled or _NAMELESS_ARGUMENT.search(spelled.partition("->")[0]):
         return set()
     return {*re.findall(r"\w+", spelled), "out", *(f"out{k}" for k in range(MAX_RESULTS))}
 

@@ -110,6 +110,8 @@ def _statements(code: str, text: Text) -> list[ast.stmt]:
     """`code` is the text, or what is left of it."""
     if "#" in code and _was_folded(text):
         raise text.locate(code.index("#"), 1).error(f"a comment here hides code: {_FOLDED}")
+    if "\0" in code:
+        raise text.locate(code.index("\0"), 1).error("this is a NUL character; remove it")
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(code).body

@@ -176,6 +176,8 @@ def _syntax_error(source: Source, error: yaml.MarkedYAMLError) -> SchemaError:
     message = "invalid YAML: " + ", ".join(filter(None, (error.context, error.problem)))
     if source.content[offset : offset + 1] == "\t":
         message = "invalid YAML: a tab cannot indent or separate; use spaces"
+    elif source.content.startswith("```", offset):
+        message = "this is a Markdown code fence, and not YAML; remove the line"
     elif "simple key" in message:
         message = "invalid YAML: expected 'key: value', with a space after the colon"
     elif "flow" in message:

@@ -126,7 +126,7 @@ def entry_of(fields: Fields) -> Entry:
 
 def _body(text: Text | None, arguments: list[str]) -> Text | None:
     """A body that is only one of YAML's flags means Python's."""
-    if text and (word := text.value.strip()) in ("true", "false") and word not in arguments:
+    if text and (word := text.value.strip()).lower() in ("true", "false") and word not in arguments:
         return replace(text, value=word.title())
     return text
 

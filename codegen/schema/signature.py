@@ -177,5 +177,6 @@ class _Parser:
 
     def unexpected(self, wanted: str) -> SchemaError:
         if found := self.accept(r"\w+|\S"):
-            return found.error(f"expected {wanted}, but found '{found.value}'")
+            hint = "" if found.value.isascii() else "; outside quotes, a signature is in ASCII"
+            return found.error(f"expected {wanted}, but found '{found.value}'{hint}")
         return self.text.locate(len(self.text.value), 1).error(f"expected {wanted}")

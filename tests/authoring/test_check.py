@@ -1,17 +1,21 @@
 """`opsmith check` reports every mistake once, and nothing else. § marks each place."""
 
 import json
+import random
+import re
 import textwrap
 from pathlib import Path
 
 import pytest
 
+from opsmith.codegen.checking import check_schema
 from opsmith.codegen.cli import main
 from opsmith.codegen.diagnostics import SchemaError
 from opsmith.codegen.emit.library import render_library
 from opsmith.codegen.language.library import BUILT_IN_SCHEMA, Reading, compile_schema
 from support.schemas import entry, write_schema
 
+ROUNDS = 10
 UNARY = "f(Tensor x) -> Tensor"
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.yaml"))
 
@@ -41,6 +45,7 @@ CASES = {
           require: §scael > 0
           pointwise: §sigmod(x) * scale + §y
         """,
+    "a signature with no arguments to go by": body("x * y", signature="f§-g"),
     "names that keys give": """
         - func: f(Tensor x, Tensor w, int[] dims) -> Tensor
           dtypes: floating
@@ -297,6 +302,25 @@ def test_the_survey_blames_no_sound_code(schema):
     assert reading.entries
 
 
+def test_any_slip_gives_diagnostics_and_never_a_traceback(tmp_path):
+    generator, path = random.Random(0), tmp_path / "ops.yaml"
+    for helper in EXAMPLES[0].parent.glob("*.[cp]*"):
+        (tmp_path / helper.name).write_bytes(helper.read_bytes())
+    failures = 0
+    for example in EXAMPLES * ROUNDS:
+        text = re.sub(r"dtypes: .*", "dtypes: float32", example.read_text("utf-8"))
+        tokens = re.findall(r"\w+|\W", re.sub(r"(?m)^#.*\n", "", text))
+        for _ in range(generator.randint(1, 3)):
+            tokens[generator.randrange(len(tokens))] = generator.choice(["", *tokens])
+        path.write_text("".join(tokens), "utf-8")
+        try:
+            check_schema(path)
+        except SchemaError as error:
+            assert error.diagnostics and "earlier mistake" not in str(error)
+            failures += 1
+    assert failures > len(EXAMPLES)
+
+
 CLEAN = """\
 - func: f(Tensor x) -> Tensor
   dtypes: [float32, float64]
@@ -323,6 +347,7 @@ SAVED = {
     "a bare number": lambda text: text.replace('"3"', "3"),
     "a bare True": lambda text: text.replace('"True"', "True"),
     "YAML's true": lambda text: text.replace('"True"', "true"),
+    "YAML's TRUE": lambda text: text.replace('"True"', "TRUE"),
     "anchors": lambda text: text.replace("[float32, float64]", "*both").replace(
         "*both", "&both [float32, float64]", 1
     ),

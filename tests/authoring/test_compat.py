@@ -281,6 +281,28 @@ def test_hand_written_kernels(tmp_path, compat):
     assert compat(old, new) == {"fails:device-dropped", "review:body-changed"}
 
 
+def test_old_calls_are_replayed_where_reading_cannot_tell(tmp_path, capsys):
+    versions = {
+        "same": (op(body="x + x"), op("float k=2", "k * x")),
+        "value": (op(body="x + x"), op("float k=3", "k * x")),
+        "error": (op(), op(body="if x < 0:\n    raise ValueError('negative')\nreturn x")),
+        "shape": (factory(), factory(shape="(*size, 1)")),
+    }
+    paths = []
+    for side in (0, 1):
+        texts = (pair[side].replace(" f(", f" {name}(") for name, pair in versions.items())
+        text = "".join(texts).replace("floating", "float32")
+        paths.append(str(write_schema(tmp_path / str(side), text)))
+    assert main(["compat", "--run", "--json", *paths]) == 1
+    report = json.loads(capsys.readouterr().out)
+    (error,), (value, shape) = report["fails"], report["differs"]
+    assert re.fullmatch(r"error\(x=float32.*\) now raises ValueError: .*negative", error["message"])
+    now, was = re.search(r"now gives (\S+) for out.*, not (\S+)", value["message"]).groups()
+    assert float(now) == pytest.approx(1.5 * float(was))
+    assert re.search(r"now gives float32\[.*, 1\], not", shape["message"])
+    assert re.search(r"; \d+ old calls gave the same", report["review"][0]["message"])
+
+
 def test_strict_and_allow(tmp_path):
     old = str(write_schema(tmp_path / "old", op() + op(name="g.one")))
     new = str(write_schema(tmp_path / "new", op(body="-x") + op("int k", name="g.one")))
@@ -299,7 +321,9 @@ def test_git_revisions(tmp_path, compat, monkeypatch, capsys):
     for tag, factor, arguments in (("release/1", "2", "int k=1"), ("release/2", "3", "")):
         (tmp_path / "shared.py").write_text(f"TWO = {factor}\n")
         mine = "from ..shared import TWO\n"
-        path = write_schema(tmp_path / "my ops", op(arguments, "TWO * x", helpers="a.py"), a=mine)
+        path = write_schema(
+            tmp_path / "my ops", op(arguments, "TWO * x", "float32", helpers="a.py"), a=mine
+        )
         git("add", ".")
         git("commit", "-m", tag)
         git("branch", tag)
@@ -309,6 +333,8 @@ def test_git_revisions(tmp_path, compat, monkeypatch, capsys):
     assert compat("release/1") == compat("release/1", "HEAD") == changes
     assert compat("release/1:my ops/native_functions.yaml", "release/2") == changes
     assert compat("HEAD:./native_functions.yaml") == set()
+    (tmp_path / "shared.py").write_text("TWO = 4\n")
+    assert compat("--run", "HEAD") == {"differs:call-differs", "review:helper-changed"}
     for words, problem in ((["absent.yaml"], "neither a file"), (["HEAD:absent"], "has no file")):
         assert main(["compat", *words]) == 2
         assert problem in capsys.readouterr().err

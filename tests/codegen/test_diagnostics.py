@@ -64,7 +64,10 @@ MISTAKES = [
     (body("x", ulp="§few"), "expected a bound in ULP"),
     (body("x", views="{x: permute(x, §dims)}"), "put the expression in quotes"),
     (body("x") + signature("§" + UNARY), "'f' is also declared on line 1"),
+    ("§```yaml\n" + body("x"), "Markdown code fence"),
+    (body("x", dtypes="§\uff41\uff4c\uff4c"), "did you mean 'all'?"),
     # Signatures
+    (signature("f(Tensor x, float caf§é) -> Tensor"), "a signature is in ASCII"),
     (signature("f(§Tensr x) -> Tensor"), "unknown type 'Tensr'; did you mean 'Tensor'?"),
     (signature("f(Tensor§) -> Tensor"), "expected a name after 'Tensor', but found ')'"),
     (signature("f(Tensor x §int n) -> Tensor"), "expected ',' or ')', but found 'int'"),
@@ -190,6 +193,7 @@ def test_mistake(tmp_path, capsys, marked, expected):
         ("def g(x):\n    return g(x)\n", "2:12", "defined in terms of itself"),
         ("import os\ng = abs\n", "1:1", "'import' (write 'from ... import ...')"),
         ("print('never run')\ng = abs\n", "1:1", "holds only imports, functions and constants"),
+        ("g = abs\n\0", "2:1", "NUL character"),
         ("from math import gamma as g\n", "1:18", "'math' has no 'gamma'"),
         ("from .mine import g\n", "1:19", "imported in a circle"),
     ],
