@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from .derivatives import check_derivatives
@@ -14,18 +13,15 @@ from .ir.nodes import Var
 from .ir.op import Op
 from .language.arithmetic import Arithmetic
 from .language.functions import Compiler
-from .language.library import Reading
+from .language.library import Reading, Watcher
 from .language.modules import Constant, Helper, Module, parameters_of
 from .language.survey import constants_of
-from .schema.model import Entry
 
 
-def check_schema(
-    path: Path, track: Callable[[Sequence[Entry]], Iterable[Entry]] = iter
-) -> list[Op]:
-    """Raises one SchemaError with them all. `track` sees the entries go by."""
+def check_schema(path: Path, watch: Watcher = iter) -> list[Op]:
+    """Raises one SchemaError with them all."""
     reading, ops = Reading(path), []
-    for op in reading.typed(track(reading.entries)):
+    for op in reading.typed(watch(reading.entries)):
         ops.append(op)
         with reading.mistakes.noting():
             check_derivatives(op)

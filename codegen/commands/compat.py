@@ -83,7 +83,7 @@ def _replayed(findings: list[Finding], sides: Sequence[Snapshot]) -> list[Findin
 
     broken = {finding.op for finding in findings if finding.change.effect.breaks}
     doubts: dict[str, list[Finding]] = {}
-    kept = []
+    kept: list[Finding] = []
     for finding in findings:
         is_open = finding.change.effect is Effect.REVIEW and finding.op not in broken
         (doubts.setdefault(finding.op, []) if is_open else kept).append(finding)

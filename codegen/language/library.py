@@ -5,8 +5,10 @@ from __future__ import annotations
 import functools
 import re
 from collections import ChainMap, Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+
+from opsmith.snapshot import BUILT_IN_SCHEMA
 
 from ..diagnostics import Mistakes, Source
 from ..ir.op import Op
@@ -16,19 +18,21 @@ from ..schema.reader import check_aliases, check_unique, entry_of, read_entries,
 from .compose import Ops, compose
 from .entries import compile_entry
 from .functions import Compiler
-from .modules import KERNELS, Module
+from .modules import Module
 from .plans import salvage_rules
 from .samples import read_samples
 from .survey import Survey
 
-# It is beside the kernels in a checkout and in an installed package alike.
-BUILT_IN_SCHEMA = KERNELS.parent / "native_functions.yaml"
+# Sees the entries go by, to show progress.
+Watcher = Callable[[Sequence[Entry]], Iterable[Entry]]
 
 
-def compile_schema(path: Path, wanted: Callable[[Entry], bool] = lambda entry: True) -> list[Op]:
+def compile_schema(
+    path: Path, wanted: Callable[[Entry], bool] = lambda entry: True, watch: Watcher = iter
+) -> list[Op]:
     """Types the entries that are `wanted`. If that fails, it raises every mistake it can find."""
     reading = Reading(path)
-    ops = list(reading.typed(reading.entries, wanted))
+    ops = list(reading.typed(watch(reading.entries), wanted))
     if reading.mistakes.failed:
         reading.survey()
     reading.mistakes.raise_all()
@@ -58,7 +62,7 @@ class Reading:
     ) -> Iterator[Op]:
         """The ops that have no mistake. `entries` are its own, in order."""
         declared: dict[str, list[Entry]] = {}
-        earlier = ChainMap({name: [] for name in self._unread}, declared)
+        earlier = ChainMap[str, list[Entry]]({name: [] for name in self._unread}, declared)
         for entry in entries:
             self.mistakes.attempt(functools.partial(read_samples, entry))
             with self.mistakes.noting():

@@ -42,7 +42,7 @@ def salvage_rules(entry: Entry, mistakes: Mistakes) -> Rules:
     reader, attempt = RuleReader(entry), mistakes.attempt
 
     def read(text: Text | None, wanted: RuleType) -> Rule | None:
-        return text and attempt(lambda: reader.read(text, wanted))
+        return attempt(lambda: reader.read(text, wanted)) if text else None
 
     def result_rules(result: Result) -> ResultRules:
         shape, strides = read(result.shape, RuleType.INTS), read(result.strides, RuleType.INTS)

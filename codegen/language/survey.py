@@ -21,8 +21,8 @@ from ..schema.fields import Fields
 from ..schema.keys import Key
 from ..schema.model import OpKind
 from ..schema.nodes import Field
-from ..schema.parameters import MAX_RESULTS
 from ..schema.results import new_result_names
+from ..schema.signature import salvage_signature
 from .accesses import POSITION
 from .arithmetic import Arithmetic
 from .expressions import Expressions
@@ -42,7 +42,6 @@ _RULE_KEYS = (
 # Each is a whole value of some key, and no code.
 _WORDS = ("contiguous", "true", "false", "none")
 _GRADIENT = "grad"
-_NAMELESS_ARGUMENT = re.compile(r"[(,]\s*\w+[][?\d]*\s*[,)=]")
 _TOP_LEVEL_NAME = re.compile(r"^(?:def +|class +)?(\w+)", re.MULTILINE)
 
 
@@ -74,7 +73,7 @@ class Survey:
         with self.mistakes.noting():
             files, known = self._files(fields.get(keys.HELPERS) or ())
             known |= {"T", POSITION, *(fields.get(keys.VIEWS) or ())}
-            for snippet, names in snippets if own else ():
+            for snippet, names in snippets:
                 self._code(snippet, snippet.statements, known | names, files)
 
     def _parsed(self, text: Text) -> Snippet:
@@ -87,7 +86,7 @@ class Survey:
         known = own | names_bound(snippet.statements)
         nodes = [*evaluated_nodes(snippet.statements)]
         called = {node.func for node in nodes if isinstance(node, ast.Call)}
-        for name in names_read(snippet.statements) if own else ():
+        for name in names_read(snippet.statements):
             if name in called:
                 if name.id not in (allowed := functions()):
                     hint = suggestion(name.id, allowed)
@@ -179,7 +178,7 @@ def constants_of(file: Snippet) -> dict[str, ast.expr]:
     nodes = [inner for outer in file.statements for inner in ast.walk(outer)]
     hints = (getattr(node, field, None) for node in nodes for field in ("annotation", "returns"))
     in_hints = {name.id for name in names_read(filter(None, hints))}
-    types = {"tuple", "list", *names_bound(filter(_is_typing, file.statements))}
+    types = {"tuple", "list", *names_bound(s for s in file.statements if _is_typing(s))}
     constants = {}
     for statement in file.statements:
         match statement:
@@ -208,15 +207,13 @@ def _count_arguments(snippet: Snippet, call: ast.Call, helper: Helper) -> None:
 
 
 def _own_names(fields: Fields) -> set[str]:
-    """Its arguments and results. Of a signature that does not parse, every word, or else none."""
+    """Its arguments and results. With no signature to go by, any name that it does not call."""
     with suppress(SchemaError):
-        signature = fields.required(keys.FUNC)
-        return {*(a.name.value for a in signature.arguments), *new_result_names(signature)}
-    written = fields.written.get(keys.FUNC.name)
-    spelled = str(written.value.raw.value) if written else ""
-    if ")" not in spelled or _NAMELESS_ARGUMENT.search(spelled.partition("->")[0]):
-        return set()
-    return {*re.findall(r"\w+", spelled), "out", *(f"out{k}" for k in range(MAX_RESULTS))}
+        if func := fields.written.get(keys.FUNC.name):
+            signature = salvage_signature(func.value.text("a signature"), Mistakes())
+            return {*(a.name.value for a in signature.arguments), *new_result_names(signature)}
+    code = " ".join(text.value for key in keys.KEYS.values() for text in _texts(fields, key))
+    return set(re.findall(r"\b(\w+)\b(?!\s*\()", code))
 
 
 def _texts(fields: Fields, key: Key[object]) -> list[Text]:

@@ -68,6 +68,7 @@ def by_name(value: Form[_Value], wanted: str, names: Sequence[str] = ()) -> Form
                 mistakes.add(field.key.error(unknown("key", name, names)))
             elif not re.fullmatch(NAME, name):
                 mistakes.add(field.key.error(f"expected a name, but found '{name}'"))
+                continue
             with mistakes.noting():
                 values[name] = Field(field.key, value.read(field.value))
         mistakes.raise_all()

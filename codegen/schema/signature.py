@@ -93,7 +93,12 @@ class Signature:
 
 
 def parse_signature(text: Text) -> Signature:
-    return Mistakes.around(lambda mistakes: _Parser(text, mistakes).signature())
+    return Mistakes.around(lambda mistakes: salvage_signature(text, mistakes))
+
+
+def salvage_signature(text: Text, mistakes: Mistakes) -> Signature:
+    """Notes each type that is only misspelled, and raises at any other mistake."""
+    return _Parser(text, mistakes).signature()
 
 
 @functools.cache

@@ -12,7 +12,8 @@ from opsmith.codegen.checking import check_schema
 from opsmith.codegen.cli import main
 from opsmith.codegen.diagnostics import SchemaError
 from opsmith.codegen.emit.library import render_library
-from opsmith.codegen.language.library import BUILT_IN_SCHEMA, Reading, compile_schema
+from opsmith.codegen.language.library import Reading, compile_schema
+from opsmith.snapshot import BUILT_IN_SCHEMA
 from support.schemas import entry, write_schema
 
 ROUNDS = 10
@@ -45,7 +46,7 @@ CASES = {
           require: §scael > 0
           pointwise: §sigmod(x) * scale + §y
         """,
-    "a signature with no arguments to go by": body("x * y", signature="f§-g"),
+    "a signature with no arguments to go by": body("x * §epx(y)", signature="f§-g"),
     "names that keys give": """
         - func: f(Tensor x, Tensor w, int[] dims) -> Tensor
           dtypes: floating

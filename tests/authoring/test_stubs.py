@@ -13,9 +13,10 @@ import pytest
 
 import opsmith
 from opsmith.codegen.cli import main
-from opsmith.codegen.language.library import BUILT_IN_SCHEMA, compile_schema
+from opsmith.codegen.language.library import compile_schema
 from opsmith.codegen.schema.reader import read_entries
 from opsmith.codegen.stubs import render_stub
+from opsmith.snapshot import BUILT_IN_SCHEMA
 from support.schemas import write_schema
 
 DOC = 'Ends a "docstring""" early? \\N{x} \\\n# mypy: ignore-errors\n\tcafé \u2028 "'
