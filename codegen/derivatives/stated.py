@@ -19,7 +19,6 @@ from ..language.functions import Compiler, finish, run_function
 from ..language.modules import RESULT
 from ..language.operands import as_seen
 from ..language.syntax import Misuse, Snippet
-from ..passes.failures import end_loops_at_failure
 from ..passes.reductions import lift_reductions, values_along_row
 from ..passes.rewriter import fresh
 from ..passes.simplify import simplify

@@ -218,7 +218,7 @@ class Globals:
     ) -> object:
         name = helper.node.name
         try:
-            bound = _signature(helper).bind(*arguments, **keywords)
+            bound = signature_of(helper).bind(*arguments, **keywords)
         except (TypeError, ValueError) as mismatch:
             raise Misuse(f"{name}: {mismatch}") from None
         bound.apply_defaults()
@@ -238,7 +238,7 @@ class Globals:
             raise SchemaError(*(d.with_note(called_at, note) for d in error.diagnostics)) from None
 
 
-def _signature(helper: Helper) -> inspect.Signature:
+def signature_of(helper: Helper) -> inspect.Signature:
     declared, parameter = helper.node.args, inspect.Parameter
     required = len(declared.posonlyargs) + len(declared.args) - len(declared.defaults)
     defaults = [None] * required + [*declared.defaults, *declared.kw_defaults]

@@ -27,8 +27,7 @@ from .accesses import POSITION
 from .arithmetic import Arithmetic
 from .expressions import Expressions
 from .flow import Flow
-from .functions import Compiler, Globals
-from .functions import _signature as signature_of
+from .functions import Compiler, Globals, signature_of
 from .modules import MATH_CONSTANTS, RESULT, Constant, Helper, Module, parameters_of
 from .names import evaluated_nodes, names_bound, names_read
 from .plans import SPLITS

@@ -140,7 +140,8 @@ class _Masker(Rewriter):
             with self.builder.inside() as skip:
                 skip.yields = self._shaped_like(values, results)
             # Beside a value that is ready, this is a rare case, which should not claim registers.
-            is_rare = any(not side.statements for side in old.blocks)
+            other = old.otherwise if block is old.then else old.then
+            is_rare = not other.statements and any(isinstance(v, Var) for v in other.yields)
             wanted = self._emit(
                 primitives.ANY_RARE if is_rare else primitives.ANY, lanes, vector=False
             )

@@ -26,6 +26,7 @@ from ..ir.nodes import (
     Var,
     applications,
     defined_in,
+    is_undefined,
     uses,
 )
 from ..ir.primitives import Place
@@ -131,9 +132,17 @@ class _Cutter:
                     continue
                 first, *later = users
                 saved = max(self._cost(works[k] - self._work(stages[k], value)) for k in later)
-                if stages[first].guard == TRUE and saved >= most:
+                if self._covers(stages[first].guard, statement, value) and saved >= most:
                     best, most = (value, stages[first]), saved
         return best
+
+    def _covers(self, guard: Value, maker: Statement, value: Var) -> bool:
+        """Whether the rows that skip a sweep under this guard have no use for the value."""
+        return guard == TRUE or (
+            isinstance(maker, If)
+            and maker.condition == guard
+            and is_undefined(maker.otherwise.yields[maker.results.index(value)])
+        )
 
     def _sweep(self, stage: _Stage, known: list[Var], kept: Var | None, keeps: bool) -> Sweep:
         given = [*known, *self.elements]
