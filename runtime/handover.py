@@ -8,7 +8,10 @@ from typing import Any
 from opsmith._core import Op
 
 # By the module that defines a type. A container comes before all that it may hold.
-_BRIDGES: dict[str, str] = {}
+_BRIDGES = {
+    "jax.": "opsmith.jax",
+    "jaxlib.": "opsmith.jax",
+}
 _TORCH_VALUES = {"SymInt", "SymFloat", "SymBool", "device"}
 
 

@@ -85,7 +85,7 @@ class Library:
         """The same wherever the same ops are built, whatever the machine."""
         import hashlib
 
-        entries = [entry[:-1] for op in self._ops.values() for entry in op._entries()]
+        entries = [entry for op in self._ops.values() for entry in op._entries()]
         return hashlib.sha256(repr((entries, self._sources)).encode()).hexdigest()
 
     def __reduce__(self) -> tuple[Any, ...]:

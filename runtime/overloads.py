@@ -36,7 +36,7 @@ class Overload:
         self.library: Library = op._library
         self.name = op.__name__
         (entry,) = op._entries()
-        self.overload, self.signature, self.doc, _, self._text, self.address = entry
+        self.overload, self.signature, self.doc, _, self._text = entry
 
     def __repr__(self) -> str:
         return f"<opsmith overload {self.signature}>"

@@ -26,6 +26,7 @@ def describe(op: Op) -> str:
         "wanted": op.wanted.index if op.wanted else None,
         "notes": dict(notes_of(op)),
         "checks_data": reads.checks_data(op),
+        "sizes_from_data": reads.sizes_from_data(op),
         "dim_parameters": tuple(sorted(set(reads.dim_parameters(op)))),
         "permutations": tuple(rule.parameter.index for rule in op.rules.permutations),
         "kernel_reads": tuple(dict.fromkeys(reads.kernel_reads(op))),

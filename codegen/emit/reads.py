@@ -35,12 +35,28 @@ def dim_parameters(op: Op) -> Iterator[int]:
                 is_test = rule.name == "choose" and place == 0
                 yield from search(operand, names_dim or (passes_on and not is_test))
 
-    rules = op.rules
-    yield from search(rules.row_dims, is_dim=True)
-    conditions = (requirement.condition for requirement in rules.requirements)
-    shapes = (result.shape for result in rules.results)
-    for rule in (*conditions, *shapes, rules.domain, *(operand.view for operand in op.operands)):
+    yield from search(op.rules.row_dims, is_dim=True)
+    for rule in _shaping_rules(op):
         yield from search(rule)
+
+
+def _shaping_rules(op: Op) -> list[Rule | None]:
+    rules = op.rules
+    conditions = (requirement.condition for requirement in rules.requirements)
+    layouts = (rule for result in rules.results for rule in (result.shape, result.strides))
+    views = (operand.view for operand in op.operands)
+    return [*conditions, *layouts, rules.domain, rules.row_dims, rules.keepdim, *views]
+
+
+def sizes_from_data(op: Op) -> bool:
+    def reads_data(rule: Rule | None) -> bool:
+        match rule:
+            case Operation(name="min" | "max", operands=[Argument(type=RuleType.TENSOR)]):
+                return True
+        return isinstance(rule, Operation) and any(map(reads_data, rule.operands))
+
+    shrinks = any(result.shrinks for result in op.entry.results)
+    return shrinks or any(map(reads_data, _shaping_rules(op)))
 
 
 def checks_data(op: Op) -> bool:

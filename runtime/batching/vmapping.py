@@ -90,7 +90,7 @@ class _Batch:
         return array if is_same else self.xp.reshape(array, shape)
 
     def _converted(self, array: Any, dtype: str) -> Any:
-        if dtype_name(self.host.dtype_of(array)) == dtype:
+        if dtype_name(self.host.dtype_of(array)) == dtype_name(self.host.stored_as(dtype)):
             return array
         to = import_module("opsmith.ops")._library._overload("to", "")
         return self.call(to, (array, dtype))[0]

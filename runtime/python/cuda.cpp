@@ -88,6 +88,14 @@ void with_cuda_backend(PyObject* library, int device, void* stream,
   backend.finish();
 }
 
+void add_cuda_code(PyObject* library, xla::Target& target) {
+  PythonHost host(library);
+  const opsmith_op& op = *target.op;
+  if (op.kind != OPSMITH_FACTORY && !(op.flags & OPSMITH_COPIES))
+    target.kernels = &host.kernels_of(op);
+  target.services = &host.services();
+}
+
 void bind_cuda(py::module_& module) {
   module.def("defer_checks", [](int change) { deferring += change; });
   module.def("check_errors", check_errors);

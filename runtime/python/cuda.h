@@ -7,6 +7,7 @@
 #include <functional>
 
 #include "core/backend.h"
+#include "python/xla_call.h"
 
 namespace opsmith::python {
 
@@ -15,6 +16,9 @@ namespace opsmith::python {
 // Throws core::Error or pybind11::error_already_set.
 void with_cuda_backend(PyObject* library, int device, void* stream,
                        const std::function<void(core::Backend&)>& run);
+
+// Gives `target` the CUDA code of its op, which this builds if `library` lacks it.
+void add_cuda_code(PyObject* library, xla::Target& target);
 
 // Adds what opsmith.cuda needs to the extension module.
 void bind_cuda(pybind11::module_& module);

@@ -9,6 +9,7 @@
 #include "core/threads.h"
 #include "python/cuda.h"
 #include "python/gpu_call.h"
+#include "python/invocation.h"
 #include "python/op.h"
 #include "python/values.h"
 
@@ -101,6 +102,27 @@ py::object name_dtype(py::handle object) {
   return py::str(core::dtype_name(*dtype));
 }
 
+py::dict xla_handlers() {
+  const auto capsule = [](auto handler) { return py::capsule(reinterpret_cast<void*>(handler)); };
+  return py::dict(py::arg("cpu") = capsule(xla::run_on_cpu),
+                  py::arg("CUDA") = capsule(xla::run_on_cuda));
+}
+
+void add_xla_target(const std::string& key, py::handle op, bool on_cuda) {
+  if (!has_type(op.ptr(), op_type())) throw py::type_error("expected an op");
+  xla::Target target{first_overload(op.ptr()).op};
+  if (on_cuda) add_cuda_code(op.attr("_library").ptr(), target);
+  xla::add_target(key, target);
+}
+
+py::tuple dtype_names() {
+  py::tuple names(size_t{OPSMITH_DTYPE_COUNT});
+  for (int dtype = 0; dtype < OPSMITH_DTYPE_COUNT; ++dtype) {
+    names[dtype] = core::dtype_name(static_cast<opsmith_dtype>(dtype));
+  }
+  return names;
+}
+
 void translate(std::exception_ptr exception) {
   try {
     std::rethrow_exception(exception);
@@ -130,6 +152,9 @@ void bind(py::module_& module) {
              "Opens a built library, and returns its ops by name.");
   module.def("find_op", find_op);
   module.def("dtype_name", name_dtype);
+  module.attr("DTYPES") = dtype_names();
+  module.def("xla_handlers", xla_handlers);
+  module.def("add_xla_target", add_xla_target);
   module.def("set_num_threads", core::set_num_threads, py::arg("count"),
              "Sets how many threads may share a call on the CPU, for the whole process.");
   module.def("get_num_threads", core::num_threads, "How many threads may share a call on the CPU.");

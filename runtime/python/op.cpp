@@ -182,9 +182,8 @@ PyObject* list_entries(PyObject* self, PyObject*) {
     for (const Overload& overload : *op.overloads) {
       const opsmith_op& entry = *overload.op;
       PyTuple_SET_ITEM(entries.get(), index++,
-                       checked(Py_BuildValue("(sssssN)", entry.overload, entry.signature, entry.doc,
-                                             entry.fingerprint, entry.description,
-                                             PyLong_FromVoidPtr(const_cast<opsmith_op*>(&entry)))));
+                       checked(Py_BuildValue("(sssss)", entry.overload, entry.signature, entry.doc,
+                                             entry.fingerprint, entry.description)));
     }
     return entries.release();
   });

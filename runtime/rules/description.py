@@ -64,6 +64,7 @@ class Description(NamedTuple):
     notes: Mapping[str, Any]
     # Whether a kernel can raise for what it finds in the data.
     checks_data: bool
+    sizes_from_data: bool
     # The parameters that name dims, and those that are permutations.
     dim_parameters: tuple[int, ...]
     permutations: tuple[int, ...]

@@ -37,6 +37,10 @@ class Host:
         dtype = array.dtype
         return dtype if getattr(dtype, "isnative", True) else dtype.newbyteorder()
 
+    def stored_as(self, dtype: Any) -> object:
+        """The dtype that the library gives a result which the op makes in this one."""
+        return dtype
+
     def is_weak(self, array: Any) -> bool:
         """Whether it widens the result only by being of a higher category, such as floating."""
         return not array.shape

@@ -11,7 +11,7 @@ from opsmith import _core
 from opsmith.rules import layout
 from opsmith.rules.description import Description, Operand
 from opsmith.rules.hosts import Host
-from opsmith.rules.reading import Reader, number_dtype
+from opsmith.rules.reading import Reader, absent_results, number_dtype
 from opsmith.rules.sizes import Size, Sizes, Undecided, broadcast, broadcasts_to, meets, same
 from opsmith.rules.values import Failure, overflows
 from opsmith.rules.views import View
@@ -40,7 +40,7 @@ class Plan(Reader):
                 self.tensors[index] = self._view_of(index)
         # By result.
         self.results: dict[int, View] = {}
-        self.absent: set[int] = set()
+        self.absent = absent_results(description, arguments, host)
         self.fills: dict[int, Any] = {}
         # By operand: what the kernel reads or writes.
         self.views: dict[int, View] = {}
@@ -235,7 +235,7 @@ class Plan(Reader):
             if result.mutates is not None:
                 continue
             if result.gradient_of is not None:
-                self._prepare_gradient(index, result.gradient_of)
+                self.results[index] = self.tensors.get(result.gradient_of, View((), "bool", ()))
             elif index not in self.results:
                 per_row = self._per_row_operand(index)
                 self.set_shape(
@@ -252,13 +252,6 @@ class Plan(Reader):
     def _per_row_operand(self, result: int) -> Operand | None:
         operands = self.description.operands
         return next((o for o in operands if o.writes and o.per_row and o.source == result), None)
-
-    def _prepare_gradient(self, index: int, parameter: int) -> None:
-        wanted = self.description.wanted
-        is_wanted = wanted is None or self.arguments[wanted] >> index & 1
-        view = self.results[index] = self.tensors.get(parameter, View((), "bool", ()))
-        if not (is_wanted and parameter in self.arrays and "float" in view.dtype):
-            self.absent.add(index)
 
     def strides_for(self, result: int, shape: Sizes) -> Sizes:
         if result in self._ruled_strides:

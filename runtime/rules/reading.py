@@ -19,6 +19,21 @@ def number_dtype(number: object) -> str:
     return "bool" if "bool" in name else "int64" if hasattr(number, "__index__") else "float64"
 
 
+def absent_results(description: Description, arguments: Sequence[Any], host: Host) -> set[int]:
+    """The gradients that a call leaves out, as in Call::is_absent."""
+    wanted = -1 if description.wanted is None else arguments[description.wanted]
+
+    def is_floating(value: object) -> bool:
+        return host.owns(value) and "float" in _core.dtype_name(host.dtype_of(value))
+
+    return {
+        index
+        for index, result in enumerate(description.results)
+        if result.gradient_of is not None
+        and not (wanted >> index & 1 and is_floating(arguments[result.gradient_of]))
+    }
+
+
 class Reader:
     """Its methods take the number of a parameter."""
 
