@@ -9,6 +9,10 @@ from opsmith._core import Op
 
 # By the module that defines a type. A container comes before all that it may hold.
 _BRIDGES = {
+    "xarray.": "opsmith.neighbours.xarray",
+    "pandas.": "opsmith.neighbours.pandas",
+    "dask.array.": "opsmith.neighbours.dask",
+    "numpy.ma.": "opsmith.neighbours.masked",
     "jax.": "opsmith.jax",
     "jaxlib.": "opsmith.jax",
 }

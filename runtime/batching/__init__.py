@@ -1,9 +1,9 @@
 """Which dims of a call can be split or batched, worked out from the op's kind and rules.
 
-Dask, DTensor and the vmaps of PyTorch and JAX share it.
+Dask, DTensor and the vmaps of PyTorch and JAX share it, and labelled arrays follow its dims.
 """
 
-from opsmith.batching.splitting import SUMMED, Split, splits
+from opsmith.batching.splitting import SUMMED, Related, Split, related_dims, splits
 from opsmith.batching.vmapping import vmap
 
-__all__ = ["SUMMED", "Split", "splits", "vmap"]
+__all__ = ["SUMMED", "Related", "Split", "related_dims", "splits", "vmap"]

@@ -29,20 +29,42 @@ class Split(NamedTuple):
     results: tuple[int | None, ...]
 
 
-def splits(overload: Overload, arguments: Sequence[Any], host: Host | None = None) -> list[Split]:
-    """One for each dim that can be cut. Several may be used at once."""
+class Related(NamedTuple):
+    """Dims that a call walks together, each after the number of its parameter or result."""
+
+    arguments: list[tuple[int, int]]
+    results: list[tuple[int, int]]
+
+
+def related_dims(
+    overload: Overload, arguments: Sequence[Any], host: Host | None = None
+) -> list[Related]:
     host = host or host_of(arguments)
     specs = probes.specs_of(overload, arguments, host)
     try:
         whole = probes.trace(overload, specs, host)
     except Undecided:
         return []
-    found = []
-    for group in _merged([group for probe in whole.probes for group in _groups(probe)]):
-        cut = {name: dim + len(specs[name].shape) for name, dim in group if isinstance(name, int)}
-        if cut and (split := _verified(overload, specs, cut, host)):
-            found.append(split)
-    return found
+
+    def among(tensors: Sequence[Any], group: _Group) -> list[tuple[int, int]]:
+        labelled = ((k, spec) for k, spec in enumerate(tensors) if isinstance(spec, Labelled))
+        return sorted(
+            (k, dim + len(spec.shape))
+            for k, spec in labelled
+            for name, dim in group
+            if name == spec.name
+        )
+
+    groups = _merged([group for probe in whole.probes for group in _groups(probe)])
+    return [Related(among(specs, group), among(whole.results, group)) for group in groups]
+
+
+def splits(overload: Overload, arguments: Sequence[Any], host: Host | None = None) -> list[Split]:
+    """One for each dim that can be cut. Several may be used at once."""
+    host = host or host_of(arguments)
+    specs = probes.specs_of(overload, arguments, host)
+    cuts = (dict(related.arguments) for related in related_dims(overload, specs, host))
+    return [split for cut in cuts if cut and (split := _verified(overload, specs, cut, host))]
 
 
 def _groups(probe: Probe) -> Iterator[_Group]:
@@ -61,7 +83,8 @@ def _groups(probe: Probe) -> Iterator[_Group]:
             )
             if isinstance(fill, View):
                 owner = probe.source_of(fill)
-            if not holds(probe.whole(operand).shape[step.dim] == size):
+            is_kept_row = operand.writes and operand.per_row and dim in probe.row_dims
+            if not (is_kept_row or holds(probe.whole(operand).shape[step.dim] == size)):
                 continue
             if operand.writes:
                 group.add((probe.label(operand.source, probe.whole(operand)).name, step.dim))

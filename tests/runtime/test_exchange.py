@@ -41,9 +41,9 @@ def test_a_memory_map_is_a_plain_array(tmp_path):
     assert ops.add(mapped, 1, out=mapped).tolist() == [1, 1, 1]
 
 
-def test_a_masked_array_would_lose_its_mask():
-    with pytest.raises(TypeError, match="'self' is a MaskedArray, a subclass"):
-        ops.sqrt(np.ma.masked_less([1.0, -1.0], 0))
+def test_an_unknown_subclass_would_lose_its_meaning():
+    with pytest.raises(TypeError, match="'self' is a Metres, a subclass"):
+        ops.sqrt(np.ones(2).view(type("Metres", (np.ndarray,), {})))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Ops on the arrays that wrap NumPy's: masked, Dask, xarray and pandas. One module for each."""
