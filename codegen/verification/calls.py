@@ -34,10 +34,11 @@ Choice = tuple[DType, ...]
 
 _STARTS = 16
 _TRIES = 400
+_CONFIRMATIONS = 3
 _FIRST_TRIES = 12_000
 _MOST_ELEMENTS = 1 << 16
 # Above this, the high-precision reference takes long.
-_SMALL = 100
+_SMALL = 300
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class Blank:
     dtype: str
     # Where its ordinary values lie.
     values: Domain
+    # Whether it has the dtype under test. Only the search can tell that of a composed op's.
+    follows: bool = True
 
     def __str__(self) -> str:
         return f"{self.dtype}{list(self.shape)}"
@@ -107,8 +110,11 @@ def _spelled(subject: Subject) -> tuple[list[int], list[str]]:
 
 
 class Search:
-    def __init__(self, subject: Subject, ask: Callable[[Arguments], Outcome], seed: int) -> None:
-        self.subject, self.ask = subject, ask
+    def __init__(
+        self, subject: Subject, ask: Callable[[Arguments], Outcome], seed: int, size: int = 4
+    ) -> None:
+        """Most dims of the first call that it tries have this `size`."""
+        self.subject, self.ask, self.usual_size = subject, ask, size
         self.random, self.generator = random.Random(seed), np.random.default_rng(seed)
         self.numbers, self.words = _spelled(subject)
         self.parameters = subject.entry.parameters
@@ -119,7 +125,7 @@ class Search:
         self._first_tries = _FIRST_TRIES
 
     def calls(self, choice: Choice, count: int) -> list[Call]:
-        """Up to `count` accepted calls that differ as much as they can, the plainest first."""
+        """About `count` accepted calls that differ as much as they can, the most telling first."""
         self.choice = choice
         earlier = [self._retyped(call) for call in self._found_before]
         found = [call for call in earlier if self._outcome(call).error == ""]
@@ -132,12 +138,31 @@ class Search:
     def _fresh(self, is_repeat: bool) -> Iterator[Call]:
         plain = self._walk(self._guess(plain=True), _TRIES if is_repeat else self._first_tries)
         self._first_tries = _TRIES * 2
-        for _ in range(_STARTS if plain else 0):
-            assert plain
-            yield plain
-            for start in (self._guess(plain=False), self._changed(self._changed(plain, ""), "")):
+        if plain is None:
+            return
+        yield plain
+        for name, value in self._modes():
+            if call := self._walk({**plain, name: value}, _TRIES // 10):
+                yield call
+        for _ in range(_STARTS):
+            nearby = self._changed(self._changed(plain, Outcome()), Outcome())
+            for start in (self._guess(plain=False), nearby):
                 if call := self._walk(start, _TRIES // 10):
                     yield call
+
+    def _modes(self) -> list[tuple[str, Any]]:
+        """The values that are each likely to take another path, and so must all be tried."""
+        modes: list[tuple[str, Any]] = []
+        for parameter in self.parameters:
+            domain, kind = self.subject.domains[parameter.name], parameter.type
+            values = [*domain.literals] * (kind is not ParameterType.TENSOR)
+            if domain.anything and kind not in (ParameterType.DTYPE, ParameterType.DEVICE):
+                values += [None] * parameter.optional
+                values += {ParameterType.BOOL: [False, True], ParameterType.STRING: self.words}.get(
+                    kind, []
+                )
+            modes += [(parameter.name, value) for value in dict.fromkeys(values)]
+        return modes
 
     def _most_varied(self, calls: list[Call], count: int) -> Iterator[Call]:
         def traits(call: Call) -> set[tuple[str, str]]:
@@ -146,18 +171,41 @@ class Search:
                 for name, v in call.items()
             }
 
-        seen: set[tuple[str, str]] = set()
-        for _ in range(count if calls else 0):
-            small = [call for call in calls if elements(call) <= 3 * _SMALL] or calls[:1]
-            best = max(small, key=lambda call: len(traits(call) - seen)) if seen else calls[0]
-            if seen and traits(best) <= seen:
+        def richness(call: Call) -> tuple[int, ...]:
+            shapes = [v.shape for v in call.values() if isinstance(v, Blank)]
+            defaults = sum(
+                p.has_default and call[p.name] == p.default
+                for p in self.parameters
+                if p.type is not ParameterType.TENSOR
+            )
+            sizes = {size for shape in shapes for size in shape if size > 1}
+            return (
+                defaults,
+                len(shapes),
+                min(len(sizes), 2),
+                all(shapes),
+                min(elements(call), 12),
+                -elements(call),
+            )
+
+        small = [call for call in calls if elements(call) <= _SMALL] or calls[:1]
+        small.sort(key=richness, reverse=True)
+        modes, seen = {(name, repr(value)) for name, value in self._modes()}, set[tuple[str, str]]()
+        for number in range(len(small)):
+            wanted = [traits(call) - seen for call in small]
+            gains = [(len(new & modes), len(new) * (number < count)) for new in wanted]
+            if not any(max(gains)) and number:
                 return
+            best = small[gains.index(max(gains)) if number else 0]
             seen |= traits(best)
             yield best
 
     def _outcome(self, call: Call) -> Outcome:
         if self.crash or elements(call) > _MOST_ELEMENTS:
             return Outcome(error="ValueError")
+        blanks = [value for value in call.values() if isinstance(value, Blank)]
+        if blanks and not any(blank.follows for blank in blanks):
+            return Outcome(error="TypeError")
         arguments = filled(call, self.generator)
         outcome = self.ask(arguments)
         if outcome.error and not outcome.is_refusal and outcome.error != "MemoryError":
@@ -169,6 +217,9 @@ class Search:
         fallback, patience = None, _TRIES // 10
         for attempt in range(1, tries + 1):
             outcome = self._outcome(call)
+            # Its values may have been accepted by luck.
+            for _ in range(_CONFIRMATIONS):
+                outcome = outcome if outcome.error else self._outcome(call)
             if not outcome.error and all(array.size for array in outcome.arrays):
                 # Values outside a function's domain would give NaN, which tests little.
                 floats = (array for array in outcome.arrays if is_floating(array.dtype))
@@ -180,16 +231,20 @@ class Search:
             if fallback:
                 call = {name: self._revalued(name, value) for name, value in fallback.items()}
             elif attempt % _TRIES:
-                call = self._changed(call, outcome.message)
+                call = self._changed(call, outcome)
             else:
                 call = self._guess(plain=False)
         return fallback
 
     def _guess(self, plain: bool) -> Call:
-        self.size = 4 if plain else self.random.choice([2, 3, 4, 5, 6, 8])
+        self.size = self.usual_size if plain else self.random.randint(2, 2 * self.usual_size)
         self.named_sizes: dict[str, int] = {}
         rank = 2 if plain else self.random.choice([0, 1, 1, 2, 2, 3, 3, 4])
-        shape = (3, 4) if plain else tuple(self._size() for _ in range(rank))
+        shape = (
+            (max(self.size - 1, 2), self.size)
+            if plain
+            else tuple(self._size() for _ in range(rank))
+        )
         call: dict[str, Any] = {}
         for parameter in self.subject.entry.tensors:
             call[parameter.name] = self._blank(parameter, shape, self._dtype(parameter))
@@ -218,17 +273,9 @@ class Search:
             value = call[parameter.name]
             if self._is_dtype(parameter):
                 changed[parameter.name] = self.choice[0].name
-            elif isinstance(value, Blank) and (
-                self.subject.entry.variables or value.dtype == self._last
-            ):
+            elif isinstance(value, Blank) and value.follows:
                 changed[parameter.name] = replace(value, dtype=self._dtype(parameter))
         return changed
-
-    @property
-    def _last(self) -> str:
-        """The dtype that the calls found before were for."""
-        blanks = [v for v in self._found_before[0].values() if isinstance(v, Blank)]
-        return next((b.dtype for b in blanks if is_floating(b.dtype)), blanks[0].dtype)
 
     def _dtype(self, tensor: Parameter) -> str:
         source = self.subject.entry.tensor_dtypes.get(tensor.name, Open.FIRST_VARIABLE)
@@ -258,8 +305,8 @@ class Search:
             ranges += [_between(Spread.UNIFORM, 1.05, 4)]
         return replace(blank, values=self.random.choice(ranges))
 
-    def _changed(self, call: Call, refusal: str) -> Call:
-        words = set(re.findall(r"\w+", refusal))
+    def _changed(self, call: Call, outcome: Outcome) -> Call:
+        words = set(re.findall(r"\w+", outcome.message))
         words |= {
             p.name
             for p in self.parameters
@@ -278,10 +325,11 @@ class Search:
         if value is None:
             value = self._blank(parameter, (), self._dtype(parameter))
         odds = self.random.random()
-        if not self.subject.entry.variables and "dtype" in refusal and odds < 0.8:
-            dtype = self.random.choice([INT64.name, "bool", "uint8", self.choice[0].name])
-            return {**call, parameter.name: replace(value, dtype=dtype, values=Domain())}
-        if odds < (0.7 if "out of range for size" in refusal else 0.2):
+        if not self.subject.entry.variables and outcome.error == "TypeError" and odds < 0.8:
+            fixed = self.random.choice([INT64.name, "bool", "uint8", None, None])
+            retyped = Blank(value.shape, fixed or self.choice[0].name, Domain(), not fixed)
+            return {**call, parameter.name: retyped}
+        if odds < (0.7 if "out of range for size" in outcome.message else 0.2):
             return {**call, parameter.name: self._revalued(parameter.name, value)}
         shape = self._blank(parameter, self._shape_near(value.shape, call), value.dtype).shape
         return {**call, parameter.name: replace(value, shape=shape)}

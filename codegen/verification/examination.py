@@ -12,10 +12,10 @@ from ..dtypes import Kind
 from ..schema.model import OpKind
 from . import cases, floats
 from .backends import Backend, Outcome, Request
-from .calls import Call, Search, choices_of, filled
+from .calls import Call, Choice, Search, choices_of, filled
 from .cases import Case, taken
 from .exact.kinds import Expected
-from .exact.model import expect
+from .exact.model import MOST_STEPS, expect
 from .exact.named import BadReference
 from .exact.numbers import Doubt, Number
 from .exact.tensors import Scope, Tensor
@@ -23,7 +23,7 @@ from .floats import Array
 from .gradients import GradientCheck
 from .judging import Reading, readings
 from .references import Arguments
-from .results import DTypeResult, Example, Failure, OpResult, Worst
+from .results import BODY, RULES, DTypeResult, Example, Failure, OpResult, Worst
 from .subjects import Subject
 
 _ERRORS = {
@@ -32,6 +32,7 @@ _ERRORS = {
     "ZERO_DIVISION_ERROR": "ZeroDivisionError",
 }
 _CALLS = 6
+_CHEAP_STEPS = 10_000
 _RAISING_ELEMENTS = 3
 # These are conventions or plain absences, and no news to an author.
 _UNREMARKABLE = (Doubt.UNSPECIFIED, Doubt.NAN_BITS)
@@ -54,15 +55,16 @@ class _Ended(Exception):
 def examine(subject: Subject, backends: Sequence[Backend], options: Options) -> OpResult:
     """The first back end is a CPU. It finds the arguments, and the others are compared with it."""
     entry = subject.entry
-    own = "its body" if entry.body else "its rules"
-    result = OpResult(subject.name, entry.ulp, entry.reference or own)
-    search = Search(
-        subject, lambda given: backends[0].run(Request(subject.name, given)), options.seed
-    )
+    result = OpResult(subject.name, entry.ulp, entry.reference or (BODY if entry.body else RULES))
     gradients = GradientCheck(subject, backends, result, options.seed)
     choices = [c for c in choices_of(subject) if c[0].name in options.dtypes or not options.dtypes]
     # Floats are the likeliest to be accepted, and the widest gives the gradients' reference.
-    for choice in sorted(choices, key=lambda c: (c[0].kind is not Kind.FLOAT, -c[0].size)):
+    choices.sort(key=lambda choice: (choice[0].kind is not Kind.FLOAT, -choice[0].size))
+    if not choices:
+        result.leave_out("it has none of the chosen dtypes")
+        return result
+    search = _search(subject, backends[0], choices[0], options.seed)
+    for choice in choices:
         calls, label = search.calls(choice, _CALLS), ", ".join(map(str, choice))
         found = DTypeResult()
         examination = _Examination(subject, backends, options, result, found)
@@ -85,9 +87,7 @@ def examine(subject: Subject, backends: Sequence[Backend], options: Options) -> 
                 result.dtypes[label] = found
         if not calls and entry.variables:
             result.leave_out(f"{label}: no call was accepted")
-    if not choices:
-        result.leave_out("it has none of the chosen dtypes")
-    elif not result.dtypes and not result.obstacle:
+    if not result.dtypes and not result.obstacle:
         result.gaps.clear()
         result.obstacle = (
             "no call was accepted; give its arguments' shapes or values under 'samples:'. "
@@ -101,6 +101,19 @@ def examine(subject: Subject, backends: Sequence[Backend], options: Options) -> 
     return result
 
 
+def _search(subject: Subject, backend: Backend, choice: Choice, seed: int) -> Search:
+    """With smaller sizes for a body that takes long."""
+
+    def ask(arguments: Arguments) -> Outcome:
+        return backend.run(Request(subject.name, arguments))
+
+    search = Search(subject, ask, seed)
+    if subject.is_elementwise or subject.reference or not (calls := search.calls(choice, _CALLS)):
+        return search
+    cost = expect(subject, filled(calls[0], np.random.default_rng(seed)), _CHEAP_STEPS).steps
+    return search if cost < _CHEAP_STEPS else Search(subject, ask, seed, size=2)
+
+
 @dataclass
 class _Examination:
     subject: Subject
@@ -111,6 +124,7 @@ class _Examination:
 
     def __post_init__(self) -> None:
         self.random = np.random.default_rng(self.options.seed)
+        self.most_steps = 0.0
 
     def call(self, backend: Backend, case: Case, layout: int | None = None) -> Outcome:
         self.found.calls += 1
@@ -212,7 +226,9 @@ class _Examination:
     def whole(self, case: Case) -> None:
         if case.is_guess and self.call(self.backends[0], case).error:
             return
-        expected = expect(self.subject, case.arguments)
+        # The first call sets the scale of what is worth waiting for.
+        expected = expect(self.subject, case.arguments, self.most_steps or MOST_STEPS)
+        self.most_steps = self.most_steps or max(2 * expected.steps, 100 * self.options.samples)
         if expected.doubt is Doubt.UNFINISHED:
             self.op.leave_out(
                 f"where {Doubt.UNFINISHED.value}", sum(len(t.numbers) for t in expected.results)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from ..ir import primitives
 from ..ir.nodes import applications
 from . import cases, floats, sampling
 from .backends import Backend, Outcome, Request
-from .calls import Blank, Call, Choice, elements, filled
+from .calls import Blank, Call, Choice, filled
 from .exact.model import expect
 from .exact.numbers import WORKING_BITS, Number, real
 from .exact.tensors import Tensor
@@ -30,6 +30,7 @@ _COLUMN = 48
 _CALLS = 3
 # The most input elements whose slopes are taken, for one tensor of one call.
 _MOST_MOVED = 16
+_STEPS_FOR_SLOPES = 12_000
 # A slope that changes by more than this share over one step has met a corner.
 _CORNER = 2.0**-10
 
@@ -67,16 +68,24 @@ class GradientCheck:
         self.subject, self.op, self.random = subject, op, np.random.default_rng(seed)
         self.backends = [b for b in backends if b is backends[0] or not b.is_cpu]
         self.points: list[_Point] | None = None
+        # Whether some call has floats both going in and coming out.
+        self.is_expected = False
 
     def run(self, calls: Sequence[Call], choice: Choice, found: DTypeResult) -> None:
         if choice[0].size == 1:
             return
         if self.points is None:
-            self.points, self.widest = [*self._points(calls)], choice[0].name
+            self.points, self.widest = self._points(calls), choice[0].name
         for point in self.points:
             arguments = {name: self._retyped(name, point, choice) for name in point.arguments}
             for backend in self.backends:
                 _Comparison(self, point, arguments, backend, found).run()
+        if (
+            self.is_expected
+            and not found.gradients
+            and not any("jvp" in gap for gap in self.op.gaps)
+        ):
+            self.op.leave_out("gradients: its reference gave no slopes to hold them to")
 
     def _retyped(self, name: str, point: _Point, choice: Choice) -> Any:
         value, sources = point.arguments[name], self.subject.entry.tensor_dtypes
@@ -86,19 +95,22 @@ class GradientCheck:
         follows = is_floating(value.dtype) and position in range(len(choice))
         return sampling.converted(value, choice[position or 0].name) if follows else value
 
-    def _points(self, calls: Sequence[Call]) -> Iterator[_Point]:
+    def _points(self, calls: Sequence[Call]) -> list[_Point]:
+        points: list[_Point] = []
         kernels = self.subject.op.kernels[-1:]
         if any(any(applications(k.function.body, primitives.ROUND_TO_NARROW)) for k in kernels):
             self.op.leave_out("gradients: the body rounds to a narrow dtype, which has no slope")
-            return
-        chosen = [calls[0], *sorted(calls[1:], key=elements)][:_CALLS]
-        for call in chosen:
+            return points
+        # An elementwise op's calls are cheap, and differ in what matters: their settings.
+        for call in calls if self.subject.is_elementwise else calls[:_CALLS]:
             column = cases.as_columns(call, _COLUMN)
             is_column = (
                 self.subject.is_elementwise and not self._run(filled(column, self.random)).error
             )
-            if point := self._point(column if is_column else call, is_column):
-                yield point
+            is_new = not is_column or all(repr(point.call) != repr(column) for point in points)
+            if is_new and (point := self._point(column if is_column else call, is_column)):
+                points.append(point)
+        return points
 
     def _run(self, arguments: Arguments) -> Outcome:
         return self.backends[0].run(Request(self.subject.name, arguments))
@@ -106,16 +118,27 @@ class GradientCheck:
     def _point(self, call: Call, is_column: bool) -> _Point | None:
         arguments = filled(call, self.random)
         moving = [k for k, v in call.items() if isinstance(v, Blank) and is_floating(v.dtype)]
+        for name in moving if is_column else ():
+            # Beside the values that were found to give finite results.
+            others = sampling.ordinary(
+                self.random, call[name].dtype, _COLUMN // 2, self.subject.domains[name]
+            )
+            arguments[name][: len(others)] = others
         arguments |= {name: _coarse(arguments[name]) for name in moving}
         outcome = self._run(arguments)
         if outcome.error or not moving or not any(is_floating(a.dtype) for a in outcome.arrays):
             return None
+        self.is_expected = True
+        cost = expect(self.subject, arguments).steps if not is_column else 0
         base = self._values(arguments, sum(array.size for array in outcome.arrays))
+        count = min(_MOST_MOVED, max(int(_STEPS_FOR_SLOPES / (cost + 1)), 2))
         finite = [abs(float(value)) for value in base if mp.isfinite(value)]
         if not finite:
-            self.op.leave_out("gradients: there are no reference values to take slopes of")
             return None
-        slopes = {name: self._slopes(arguments, name, base, is_column) for name in moving}
+        slopes = {
+            name: self._slopes(arguments, name, base, None if is_column else count)
+            for name in moving
+        }
         shapes = [array.shape for array in outcome.arrays]
         return _Point(call, arguments, shapes, float(np.median(finite)), slopes)
 
@@ -131,10 +154,14 @@ class GradientCheck:
         ]
         return values if len(values) == count and not expected.faults else [math.nan] * count
 
-    def _slopes(self, arguments: Arguments, name: str, base: list[Any], is_column: bool) -> _Slopes:
+    def _slopes(
+        self, arguments: Arguments, name: str, base: list[Any], count: int | None
+    ) -> _Slopes:
+        """Of `count` elements, one by one, or else of all at once."""
+        is_column = count is None
         tensor = Tensor.of(arguments[name])
         size = len(tensor.numbers)
-        places = np.arange(size) if is_column else self.random.permutation(size)[:_MOST_MOVED]
+        places = np.arange(size) if is_column else self.random.permutation(size)[:count]
 
         def slope(moved: Sequence[int], step: float) -> list[float]:
             numbers = [*tensor.numbers]

@@ -105,6 +105,9 @@ def _of_float(
         return floats.ulps(*pair, form, max(scale, typical)), form.epsilon**-0.5, None, True
     error = floats.ulps(*pair, form)
     allowed = _SLACK * number.error / form.spacing(floats.size_of(number.value, form))
+    if _HARMLESS_ULP < error <= allowed and number.error >= number.size:
+        # The bound vouches for no digit.
+        return error, allowed, doubt or Doubt.ROUNDING, False
     if doubt in (Doubt.RANGE, Doubt.ROUNDING):
         if error > (_HARMLESS_ULP if doubt is Doubt.RANGE or allowed == math.inf else allowed):
             return error, allowed, doubt, False

@@ -7,12 +7,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..diagnostics import counted
-from .results import OpResult, as_json
+from .results import RULES, OpResult, as_json
 
 
 def op_lines(op: OpResult) -> Iterator[str]:
     bound = f"{op.ulp:g} ULP" if op.ulp is not None else "a running error bound"
-    yield f"{op.name}: {'ok' if op.passed else 'FAILED'} (against {op.reference}, within {bound})"
+    within = f", within {bound}" * (op.reference != RULES)
+    yield f"{op.name}: {'ok' if op.passed else 'FAILED'} (against {op.reference}{within})"
     if op.obstacle:
         yield f"  not tested: {op.obstacle}"
     width, exact = max(map(len, op.dtypes), default=0), []
@@ -25,7 +26,8 @@ def op_lines(op: OpResult) -> Iterator[str]:
         )
         line = f"  {dtype:{width}}  {counts}"
         if (worst := found.worst) and worst.error and "value" not in found.failures:
-            line += f"; worst {worst.error:.3g} ULP of {worst.allowed:.3g}, at {_clipped(worst.example.call())}"
+            line += f"; worst {worst.error:.3g} ULP (bound {worst.allowed:.3g})"
+            line += f" at {_clipped(worst.example.call())}"
         yield line
         for failure in found.failures.values():
             yield f"    FAILED on {failure.backend}: {failure.message}"

@@ -13,6 +13,8 @@ from mpmath import mp
 from .floats import as_list, is_floating, widen
 from .references import Arguments
 
+# What an op is held to if it names no reference.
+BODY, RULES = "its body", "its rules"
 _SHOWN_ELEMENTS = 24
 
 

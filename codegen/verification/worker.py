@@ -91,7 +91,9 @@ def _answer(subject: Subject, device: Device, request: Request) -> Outcome:
 def _differentiate(
     subject: Subject, given: references.Arguments, request: Request, adopt: Callable[..., Any]
 ) -> list[Any]:
-    names = [*(request.tangents or request.wanted)]
+    # What is mutated beside an argument that is differentiated must be differentiated too.
+    mutated = [p.name for p in subject.entry.tensors if p.mutated]
+    names = [*dict.fromkeys([*(request.tangents or request.wanted), *mutated])]
 
     def function(*arrays: Any) -> Any:
         arguments = {**given, **dict(zip(names, arrays, strict=True))}
@@ -99,11 +101,11 @@ def _differentiate(
 
     primals = tuple(given[name] for name in names)
     if request.tangents:
-        _, found = opsmith.jvp(function, primals, tuple(map(adopt, request.tangents.values())))
+        _, found = opsmith.jvp(function, primals, [adopt(request.tangents.get(n)) for n in names])
         return [*found]
     cotangents = tuple(map(adopt, request.cotangents or ()))
     _, pull_back = opsmith.vjp(function, *primals)
-    return [*pull_back(cotangents)]
+    return [*pull_back(cotangents)][: len(request.wanted)]
 
 
 def main(path: str, backend: str) -> None:

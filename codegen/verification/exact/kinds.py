@@ -34,6 +34,8 @@ class Expected:
     faults: dict[int, set[str]] = field(default_factory=dict)
     # Why it may raise, or not, whatever `faults` says.
     doubt: Doubt | None = None
+    # What it took to find out.
+    steps: float = 0
 
 
 class Run:

@@ -30,7 +30,7 @@ from .kinds import Expected, Run
 from .numbers import WORKING_BITS, Number, converted, given
 from .tensors import Scope, Tensor
 
-_CALL_STEPS = 400_000
+MOST_STEPS = 300_000
 
 
 @dataclass(frozen=True)
@@ -80,10 +80,13 @@ def typed_for_reading(subject: Subject) -> Op:
     return bodies.assemble([*map(bodies.kernel, bodies.choices)], [])
 
 
-def expect(subject: Subject, arguments: Mapping[str, Any]) -> Expected:
+def expect(
+    subject: Subject, arguments: Mapping[str, Any], most_steps: float = MOST_STEPS
+) -> Expected:
     """Its tensors may be arrays or Tensors, and arguments that are absent take their defaults."""
+    steps = Steps(most_steps)
     with mp.workprec(WORKING_BITS):
-        return _expect(subject, arguments, Steps(_CALL_STEPS))
+        return replace(_expect(subject, arguments, steps), steps=most_steps - steps.left)
 
 
 def _expect(subject: Subject, arguments: Mapping[str, Any], steps: Steps) -> Expected:

@@ -38,7 +38,7 @@ class Doubt(enum.Enum):
 
     @property
     def gravity(self) -> int:
-        """Of two doubts the graver is kept. An overflow is the cause of much doubt about rounding."""
+        """The graver of two is kept. An overflow is the cause of much doubt about rounding."""
         return 2 if self.spoils_value else int(self is not Doubt.ROUNDING)
 
 
@@ -80,9 +80,10 @@ def real(value: Exact) -> Exact:
         return value
     if not isinstance(value, mp.mpf):
         value = mp.mpf(value)
-    if not mp.isnormal(value):
+    _, digits, exponent, count = value._mpf_
+    if not digits:
         return float(value)
-    if abs(magnitude := mp.mag(value)) > _MOST_EXPONENT:
+    if abs(magnitude := exponent + count) > _MOST_EXPONENT:
         return math.copysign(math.inf if magnitude > 0 else 0.0, mp.sign(value))
     return value
 
