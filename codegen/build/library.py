@@ -12,8 +12,9 @@ import filelock
 from opsmith.cache import cache_root as cache_root
 
 from ..cuda.compiler import CudaCompiler
-from ..emit.library import LibrarySources, render_library
+from ..emit.library import LibrarySources, OpSources, render_library
 from ..ir.op import Op
+from .bundles import bundle
 from .folder import LOCK, runtime_files, write_files
 from .ledger import run_checked
 from .ninja import Graph
@@ -39,30 +40,54 @@ class Project:
 
 
 def library_project(
-    ops: Sequence[Op], toolchain: Toolchain, isas: Sequence[str], cuda: CudaCompiler | None = None
+    ops: Sequence[Op],
+    toolchain: Toolchain,
+    isas: Sequence[str],
+    cuda: CudaCompiler | None = None,
+    *,
+    bundled: bool = False,
 ) -> Project:
-    return sources_project(render_library(ops, isas), toolchain, isas, cuda)
+    return sources_project(render_library(ops, isas), toolchain, isas, cuda, bundled=bundled)
 
 
 def sources_project(
-    sources: LibrarySources, toolchain: Toolchain, isas: Sequence[str], cuda: CudaCompiler | None
+    sources: LibrarySources,
+    toolchain: Toolchain,
+    isas: Sequence[str],
+    cuda: CudaCompiler | None,
+    *,
+    bundled: bool = False,
 ) -> Project:
+    """A `bundled` library builds sooner as a whole, but takes longer after an edit to one op."""
     files, graph = sources.files(), Graph()
     objects = cuda.add_module(graph, files, sources.ops, services=True) if cuda else []
+
+    def units(ops: Sequence[OpSources], folder: str, header: str) -> list[str]:
+        families = {f"{folder}/{op.slug}.cpp": op.family for op in ops}
+        if not bundled:
+            return [*families]
+        bundles = bundle(families, folder, header)
+        files.update(bundles)
+        return [*bundles]
+
+    def add(rule: str, command: Sequence[str], names: Sequence[str], folder: str) -> None:
+        objects.extend(graph.compile(rule, command, name, f"{folder}/{name}.o") for name in names)
+
+    written = {op.slug: own for op in sources.ops if (own := op.op.entry.sources.get("cpu"))}
+    rendered = [op for op in sources.ops if op.cpu and op.slug not in written]
+    kernels = units(rendered, "cpu", "cpu_lanes.h")
     for isa in isas:
-        for op in (op for op in sources.ops if op.cpu):
-            name, rule, flags = f"cpu/{op.slug}.cpp", f"kernels_{isa}", ["-Iinclude"]
-            if own := op.op.entry.sources.get("cpu"):
-                # Its text is rendered into the build folder, but its headers stay beside it.
-                rule, flags = f"{rule}_{op.slug}", [*flags, f"-iquote{own.path.resolve().parent}"]
-            command = toolchain.compile_command(*flags, isa=isa)
-            objects.append(graph.compile(rule, command, name, f"objects/{isa}/{name}.o"))
-    command = toolchain.compile_command("-Iinclude")
-    objects += [
-        graph.compile("table", command, name, f"objects/{name}.o")
-        for name in files
-        if name.startswith("ops/") or name == "library.cpp"
-    ]
+        # The baseline has no speed target.
+        level = ["-O1"] if isa == "baseline" else []
+        command = toolchain.compile_command("-Iinclude", *level, isa=isa)
+        add(f"kernels_{isa}", command, kernels, f"objects/{isa}")
+        for slug, own in written.items():
+            # Its text is rendered into the build folder, but its headers stay beside it.
+            beside = f"-iquote{own.path.resolve().parent}"
+            command = toolchain.compile_command("-Iinclude", beside, isa=isa)
+            add(f"kernels_{isa}_{slug}", command, [f"cpu/{slug}.cpp"], f"objects/{isa}")
+    tables = [*units(sources.ops, "ops", "compose.h"), "library.cpp"]
+    add("table", toolchain.compile_command("-Iinclude"), tables, "objects")
     libraries = cuda.libraries if cuda else ()
     graph.link("link_library", toolchain.link_command(), objects, LIBRARY, *libraries)
     return Project({**files, **runtime_files("include")}, graph)

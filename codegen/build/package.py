@@ -6,6 +6,7 @@ import importlib.util
 import os
 import sys
 import sysconfig
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy
@@ -18,25 +19,30 @@ from ..language.library import compile_schema
 from ..schema import parameters
 from .folder import RUNTIME, replace_file
 from .library import LIBRARY, Project, library_project, locked
-from .ninja import BuildError, run_ninja
+from .ninja import BuildError, Graph
 from .toolchain import Toolchain
 
 _CHECKOUT = RUNTIME.parent
 _GENERATED = _CHECKOUT / "generated"
+_RUNTIME_BUILD = _GENERATED / "runtime"
 _MODULE = "_core"
+_MODULE_FILE = _MODULE + sysconfig.get_config_var("EXT_SUFFIX")
+_CPP_LIBRARY = "libopsmith.so"
 
 
 def build_package(package: Path) -> None:
-    """Builds in `generated/`, and puts the two binaries into the folder `package`."""
+    """Builds in `generated/`, and puts the binaries into the folder `package`."""
     toolchain = Toolchain.find()
-    ops = compile_schema(_CHECKOUT / "native_functions.yaml")
-    project = library_project(ops, toolchain, toolchain.isas, requested_nvcc())
-    module = _add_module(project, toolchain)
-    with locked(_GENERATED):
-        project.write(_GENERATED)
-        run_ninja(_GENERATED, show_progress=True)
-        for built, installed in ((module, module), (LIBRARY, "_builtins.so")):
-            replace_file(package / installed, (_GENERATED / built).read_bytes())
+    with locked(_GENERATED), ThreadPoolExecutor() as pool:
+        # The compilers have work from the start, while the generator keeps only one core busy.
+        runtime = pool.submit(_runtime_project(toolchain).build, _RUNTIME_BUILD, show_progress=True)
+        ops = compile_schema(_CHECKOUT / "native_functions.yaml")
+        project = library_project(ops, toolchain, toolchain.isas, requested_nvcc(), bundled=True)
+        runtime.result()
+        project.build(_GENERATED, show_progress=True)
+        replace_file(package / "_builtins.so", (_GENERATED / LIBRARY).read_bytes())
+        for name in (_MODULE_FILE, _CPP_LIBRARY):
+            replace_file(package / name, (_RUNTIME_BUILD / name).read_bytes())
 
 
 def _pybind11_headers() -> str:
@@ -49,9 +55,10 @@ def _pybind11_headers() -> str:
     raise BuildError("pybind11's headers were not found; install them with 'pip install pybind11'")
 
 
-def _add_module(project: Project, toolchain: Toolchain) -> str:
-    graph, runtime = project.graph, os.path.relpath(RUNTIME, _GENERATED)
-    flags = ("-Iinclude", f"-I{runtime}", "-pthread")
+def _runtime_project(toolchain: Toolchain) -> Project:
+    """The core, linked into the Python module and into the library that C++ callers use."""
+    graph, runtime = Graph(), os.path.relpath(RUNTIME, _RUNTIME_BUILD)
+    flags = (f"-I{runtime}/include", f"-I{runtime}", "-pthread")
 
     def compiled(rule: str, command: list[str], folder: str) -> list[str]:
         names = sorted(f"{folder}/{path.name}" for path in (RUNTIME / folder).glob("*.cpp"))
@@ -60,14 +67,14 @@ def _add_module(project: Project, toolchain: Toolchain) -> str:
             for name in names
         ]
 
-    objects = compiled("core", toolchain.compile_command(*flags), "core")
+    core = compiled("core", toolchain.compile_command(*flags), "core")
     for isa in toolchain.isas:
-        objects += compiled(f"core_{isa}", toolchain.compile_command(*flags, isa=isa), "core/simd")
+        core += compiled(f"core_{isa}", toolchain.compile_command(*flags, isa=isa), "core/simd")
 
     headers = (sysconfig.get_path("include"), numpy.get_include(), _pybind11_headers())
     command = toolchain.compile_command(*flags, *(f"-isystem{folder}" for folder in headers))
     limits = ("PARAMETERS", "OPERANDS", "RESULTS")
-    project.files["module.cpp"] = render(
+    module = render(
         "module.cpp",
         module=_MODULE,
         dtypes=ARRAY_DTYPES,
@@ -75,11 +82,17 @@ def _add_module(project: Project, toolchain: Toolchain) -> str:
         limits={"DIMS": parameters.MAX_DIMS}
         | {name: 2 * getattr(parameters, f"MAX_{name}") for name in limits},
     )
-    objects += compiled("python", command, "python")
+    objects = compiled("python", command, "python")
     objects.append(graph.compile("python", command, "module.cpp", "objects/module.cpp.o"))
 
+    is_mac = sys.platform == "darwin"
     # Python's own symbols come from the interpreter that imports the module.
-    from_interpreter = ("-undefined", "dynamic_lookup") if sys.platform == "darwin" else ()
+    from_interpreter = ("-undefined", "dynamic_lookup") if is_mac else ()
     command = toolchain.link_command("-pthread", *from_interpreter)
-    name = _MODULE + sysconfig.get_config_var("EXT_SUFFIX")
-    return graph.link("link_module", command, objects, name, "-ldl")
+    graph.link("link_module", command, [*core, *objects], _MODULE_FILE, "-ldl")
+
+    objects = compiled("cpp", toolchain.compile_command(*flags), "cpp")
+    name = f"-Wl,-install_name,@rpath/{_CPP_LIBRARY}" if is_mac else f"-Wl,-soname,{_CPP_LIBRARY}"
+    command = toolchain.link_command("-pthread", name)
+    graph.link("link_cpp", command, [*core, *objects], _CPP_LIBRARY, "-ldl")
+    return Project({"module.cpp": module}, graph)

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..derivatives import derive
-from ..derivatives.scaffold import steps_of
 from ..ir.op import Op
+from ..ir.routes import steps_of
 from ..language.library import compile_schema
 
 

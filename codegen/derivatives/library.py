@@ -8,17 +8,18 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from ..collector import collector_paused
 from ..ir import primitives
 from ..ir.nodes import applications
 from ..ir.op import Op
-from ..ir.routes import ELEMENT_KINDS, routes_of
+from ..ir.routes import ELEMENT_KINDS, routes_of, steps_of
 from ..language.functions import Compiler
 from ..passes.steering import operand_of
 from ..schema.parameters import MAX_OPERANDS, MAX_PARAMETERS, MAX_RESULTS
 from .composed import stated_op
 from .element_ops import ElementOps, elements_read
 from .indexed_ops import IndexedOps
-from .scaffold import no_derivative, steps_of
+from .scaffold import no_derivative
 from .sources import finished, source_of
 
 
@@ -31,6 +32,7 @@ def derive(ops: Sequence[Op], name: str, overload: str) -> Op:
     return functools.reduce(_Node.derived, steps, node).op
 
 
+@collector_paused()
 def derived_ops(ops: Sequence[Op], order: int) -> list[Op]:
     """Every derivative that exists, up to this order."""
     compiler = Compiler(marking=True)

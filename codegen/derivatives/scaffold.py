@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from ..diagnostics import Text
 from ..ir.op import Kernel, Op, Operand, Role
-from ..ir.routes import read_parameter, start_of
+from ..ir.routes import read_parameter, start_of, steps_of
 from ..ir.rules import (
     Argument,
     Operation,
@@ -28,15 +28,6 @@ from ..schema.signature import Argument as Declared
 from ..schema.signature import Return, Type
 
 ZERO = converted_to(literal(0), RuleType.SCALAR)
-
-
-def steps_of(name: str) -> tuple[list[str], str]:
-    """The steps that lead to a derived op, first to last, and the op that they start from."""
-    if not name.startswith("_"):
-        return [], name
-    step, rest = name[1:].split("_", 1)
-    earlier, first = steps_of(rest)
-    return [*earlier, step], first
 
 
 def no_derivative(entry: Entry, parameter: Parameter | None, reason: str) -> str:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import functools
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 
 from ..dtypes import BOOL, DType
 from ..ir import primitives
 from ..ir.nodes import Check, Function, Loop, Var, applications, cost, is_undefined, uses, walk
 from ..ir.op import Flag, Kernel, Op, Role, resolved_dtypes
+from ..ir.routes import steps_of
+from ..ir.structure import structure
+from ..passes.dead_code import dependencies
 from ..passes.hoist import hoist
 from ..passes.mask import mask
 from ..passes.reductions import row_elements
@@ -38,6 +41,8 @@ class Sweep:
     row_values: list[str]
     # The operands of the elements that it reads.
     reads: list[int]
+    # Whether it is worth more code: most rows want it, and its op is not compact.
+    is_hot: bool
     reads_position: bool
     reads_kept: bool
     writes_kept: bool
@@ -49,6 +54,9 @@ class Sweep:
 class Body:
     name: str
     storage: list[str]
+    # Kernels that differ only in how they store their operands have one body, under this name.
+    original: str
+    is_shared: bool
     uniforms: list[str]
     setup: list[str]
     # The call operator; for a rowwise op, what gives the per-row outputs after the sweeps.
@@ -79,7 +87,10 @@ class Bodies:
 
     def __init__(self, op: Op) -> None:
         self.op = op
-        self._splits = {kernel: hoist(kernel.function) for kernel in op.kernels}
+        # Tangents and higher derivatives are seldom where the time goes, so they get less code.
+        self.is_compact = steps_of(op.entry.signature.name)[0] not in ([], ["vjp"])
+        self._originals = _originals(op)
+        self._splits = {k: hoist(k.function) for k in dict.fromkeys(self._originals.values())}
         found = (check for split in self._splits.values() for check in _checks(split.element))
         self.checks = {check: number for number, check in enumerate(dict.fromkeys(found), 1)}
         self._inputs = [o for o in op.operands if not o.role.writes and not o.subscripts]
@@ -87,14 +98,28 @@ class Bodies:
 
     @functools.cached_property
     def scalar(self) -> list[Body]:
-        return [self._body(kernel, simd=False) for kernel in self._splits]
+        return self._bodies(simd=False)
+
+    @functools.cached_property
+    def named(self) -> dict[str, Body]:
+        return {body.name: body for body in self.scalar}
 
     @functools.cached_property
     def simd(self) -> list[Body]:
         """Empty for an indexed op that has no SIMD form."""
         if self.op.entry.kind is OpKind.INDEXED and Flag.HAS_LANES not in self.op.flags:
             return []
-        return [self._body(kernel, simd=True) for kernel in self._splits]
+        return self._bodies(simd=True)
+
+    def _bodies(self, simd: bool) -> list[Body]:
+        made = {kernel: self._body(kernel, simd) for kernel in self._splits}
+        return [
+            replace(made[original], name=struct_name(kernel), storage=self._storage(kernel))
+            for kernel, original in self._originals.items()
+        ]
+
+    def _storage(self, kernel: Kernel) -> list[str]:
+        return [dtype.cpp for dtype in _operand_dtypes(self.op, kernel)]
 
     @functools.cached_property
     def _sweeps(self) -> dict[Kernel, Sweeps]:
@@ -122,8 +147,7 @@ class Bodies:
         main = struct.method(function, [operand.name for operand in outputs])
 
         read = [k for k, operand in enumerate(self.op.operands) if not operand.role.writes]
-        dtypes = resolved_dtypes(kernel.variables)
-        storage = [dtypes[operand.dtype] for operand in self.op.operands]
+        storage = _operand_dtypes(self.op, kernel)
         in_lanes = (
             dtype.compute
             for dtype, o in zip(storage, self.op.operands, strict=True)
@@ -131,7 +155,9 @@ class Bodies:
         )
         return Body(
             name=struct_name(kernel),
-            storage=[dtype.cpp for dtype in storage],
+            storage=self._storage(kernel),
+            original=struct_name(kernel),
+            is_shared=[*self._originals.values()].count(kernel) > 1,
             uniforms=[f"{u.type.cpp} {name}" for u, name in zip(uniforms, members, strict=True)],
             setup=setup,
             main=main,
@@ -151,6 +177,9 @@ class Bodies:
             values = sweep.row.body.yields[1:]
             *given, position = sweep.element.parameters[len(values) :][: len(elements) + 1]
             used = set(uses(sweep.element.body))
+            # A sweep that earlier totals call for is a fallback, as after an overflow.
+            totals = sweep.row.parameters[len(self._inputs) - len(elements) :]
+            needed = dependencies(sweep.row.body, sweep.row.body.yields[:1])
             outputs = ["term"] * len(sweep.reducers)
             outputs = outputs or [o.name for o in self._outputs if not o.per_row]
             sweeps.append(
@@ -158,6 +187,7 @@ class Bodies:
                     reducers=[f"{reducer.value}<{dtype.cpp}>" for reducer, dtype in sweep.reducers],
                     row_values=[value.type.cpp for value in values],
                     reads=[k for k, value in zip(elements, given, strict=True) if value in used],
+                    is_hot=needed.isdisjoint(totals) and not self.is_compact,
                     reads_position=position in used,
                     reads_kept=sweep.reads_kept,
                     writes_kept=sweep.writes_kept,
@@ -196,6 +226,24 @@ class _Struct:
 
 def struct_name(kernel: Kernel) -> str:
     return "".join(dtype.name.title().replace("_", "") for dtype in kernel.variables) + "Body"
+
+
+def _operand_dtypes(op: Op, kernel: Kernel) -> list[DType]:
+    dtypes = resolved_dtypes(kernel.variables)
+    return [dtypes[operand.dtype] for operand in op.operands]
+
+
+def _originals(op: Op) -> dict[Kernel, Kernel]:
+    """For each kernel, the last that computes just as it does: for a half type, often float32's."""
+    by_types: dict[Hashable, list[Kernel]] = {}
+    for kernel in op.kernels:
+        computed = tuple(dtype.compute for dtype in _operand_dtypes(op, kernel))
+        by_types.setdefault(computed, []).append(kernel)
+    originals = {kernel: kernel for kernel in op.kernels}
+    for alike in (kernels for kernels in by_types.values() if len(kernels) > 1):
+        last: dict[Hashable, Kernel] = {}
+        originals |= {k: last.setdefault(structure(k.function), k) for k in reversed(alike)}
+    return originals
 
 
 def _checks(function: Function) -> list[Check]:

@@ -7,8 +7,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ..collector import collector_paused
 from ..cuda.traits import traits_of
 from ..ir.op import Flag, Op
+from ..ir.routes import steps_of
 from ..schema.model import OpKind
 from .bodies import Bodies, struct_name
 from .dispatch import call_arguments
@@ -31,6 +33,11 @@ class OpSources:
     cpu: str | None
     cuda: str | None
 
+    @property
+    def family(self) -> str:
+        """The name of the op that it is, or is derived from."""
+        return steps_of(self.op.entry.signature.name)[1]
+
     def files(self) -> dict[str, str]:
         named = {
             f"ops/{self.slug}.cpp": self.table,
@@ -51,6 +58,7 @@ class LibrarySources:
         return files
 
 
+@collector_paused()
 def render_library(ops: Sequence[Op], isas: Sequence[str]) -> LibrarySources:
     return LibrarySources(tuple(_render_op(op, isas) for op in ops))
 

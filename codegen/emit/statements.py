@@ -32,7 +32,7 @@ _ENTRIES_PER_LINE = 4
 
 
 def vector_type(dtype: DType) -> str:
-    """One of the aliases that cpu_pointwise.h gives a SIMD body."""
+    """One of the aliases that cpu_lanes.h gives a SIMD body."""
     if dtype.kind is Kind.BOOL:
         return "Bool"
     letter = "F" if dtype.kind is Kind.FLOAT else "I" if dtype.signed else "U"

@@ -12,7 +12,7 @@ from ..dtypes import DType
 from .primitives import Place, Primitive
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Var:
     type: DType
     # The author's name for it, if any, which makes rendered code readable.
@@ -23,19 +23,24 @@ class Var:
     from_scalars: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class Const:
+    """Equal constants are one object, so that passes compare and hash them as fast as variables."""
+
     type: DType
     # None where no path reads the value, so that any will do.
     value: float | None
 
-    # By spelling, which tells -0.0 from 0.0 and makes NaN equal to itself.
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Const) and repr(self) == repr(other)
+    def __new__(cls, type: DType, value: float | None) -> Const:
+        # By spelling, which tells -0.0 from 0.0 and makes NaN equal to itself.
+        key = (type, repr(value))
+        if (known := _CONSTANTS.get(key)) is None:
+            known = super().__new__(cls)
+            vars(known).update(type=type, value=value)
+        return _CONSTANTS.setdefault(key, known)
 
-    def __hash__(self) -> int:
-        return hash(repr(self))
 
+_CONSTANTS: dict[tuple[DType, str], Const] = {}
 
 Value = Var | Const
 
@@ -96,7 +101,8 @@ class Block:
     yields: tuple[Value, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
+# It is not frozen only because that makes it three times slower to create.
+@dataclass(eq=False, slots=True)
 class Apply:
     results: tuple[Var, ...]
     primitive: Primitive
@@ -181,10 +187,12 @@ class Function:
 
 def walk(block: Block) -> Iterator[Statement]:
     """Every statement, each before those nested in it."""
-    for statement in block.statements:
-        yield statement
-        for nested in statement.blocks:
-            yield from walk(nested)
+    pending = block.statements[::-1]
+    while pending:
+        yield (statement := pending.pop())
+        if not isinstance(statement, Apply):
+            for nested in reversed(statement.blocks):
+                pending += reversed(nested.statements)
 
 
 def uses(block: Block) -> Iterator[Value]:
@@ -192,8 +200,9 @@ def uses(block: Block) -> Iterator[Value]:
     yield from block.yields
     for statement in walk(block):
         yield from statement.operands
-        for nested in statement.blocks:
-            yield from nested.yields
+        if not isinstance(statement, Apply):
+            for nested in statement.blocks:
+                yield from nested.yields
 
 
 def defined_in(block: Block) -> Iterator[Var]:

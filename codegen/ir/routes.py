@@ -141,3 +141,12 @@ def _is_self_adjoint(op: Op) -> bool:
         and set(FLOATS) <= set(variable.dtypes)
         and not variable.parameter
     )
+
+
+def steps_of(name: str) -> tuple[list[str], str]:
+    """The steps that lead to a derived op, first to last, and the op that they start from."""
+    if not name.startswith("_"):
+        return [], name
+    step, rest = name[1:].split("_", 1)
+    earlier, first = steps_of(rest)
+    return [*earlier, step], first

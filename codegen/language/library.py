@@ -10,6 +10,7 @@ from pathlib import Path
 
 from opsmith.snapshot import BUILT_IN_SCHEMA
 
+from ..collector import collector_paused
 from ..diagnostics import Mistakes, Source
 from ..ir.op import Op
 from ..schema.fields import Fields
@@ -27,6 +28,7 @@ from .survey import Survey
 Watcher = Callable[[Sequence[Entry]], Iterable[Entry]]
 
 
+@collector_paused()
 def compile_schema(
     path: Path, wanted: Callable[[Entry], bool] = lambda entry: True, watch: Watcher = iter
 ) -> list[Op]:

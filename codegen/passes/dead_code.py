@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import TypeVar
 
-from ..ir.nodes import Apply, Block, Function, If, Loop, Statement, Value, Var, walk
+from ..ir.nodes import Block, Function, If, Loop, Statement, Value, Var, walk
 
 _Item = TypeVar("_Item")
 
@@ -15,10 +15,7 @@ _Needs = dict[Value | Statement, list[Value | Statement]]
 
 def without_dead_code(function: Function) -> Function:
     """`function` must have no calls."""
-    body = function.body
-    effects = [s for s in walk(body) if isinstance(s, Apply) and not s.results]
-    pruner = _Pruner(dependencies(body, [*body.yields, *effects]))
-    return Function(function.parameters, pruner.pruned(body, body.yields))
+    return Function(function.parameters, _pruned(function.body, function.body.yields, set()))
 
 
 def dependencies(
@@ -50,25 +47,42 @@ def _link(block: Block, owner: list[Statement], needs: _Needs) -> None:
             _link(nested, [statement], needs)
 
 
-class _Pruner:
-    def __init__(self, live: set[Value | Statement]) -> None:
-        self.live = live
-
-    def pruned(self, block: Block, yields: tuple[Value, ...]) -> Block:
-        return Block([self._pruned(s) for s in block.statements if s in self.live], yields)
-
-    def _pruned(self, old: Statement) -> Statement:
+def _pruned(block: Block, yields: tuple[Value, ...], live: set[Value]) -> Block:
+    """Works backwards, and adds what the statements that it keeps read to `live`."""
+    live.update(yields)
+    kept: list[Statement] = []
+    for old in reversed(block.statements):
+        new: Statement | None
         if isinstance(old, If):
-            blocks = (self.pruned(b, self._kept(b.yields, old.results)) for b in old.blocks)
-            return If(self._kept(old.results, old.results), old.condition, *blocks)
-        if isinstance(old, Loop):
-            results, carried = (
-                self._kept(old.results, old.carried),
-                self._kept(old.carried, old.carried),
-            )
-            body = self.pruned(old.body, self._kept(old.body.yields, old.carried))
-            return Loop(results, carried, self._kept(old.operands, old.carried), body)
-        return old
+            new = _pruned_branch(old, live)
+        elif isinstance(old, Loop):
+            new = _pruned_loop(old, live)
+        else:
+            new = None if old.results and live.isdisjoint(old.results) else old
+        if new:
+            live.update(new.operands)
+            kept.append(new)
+    return Block(kept[::-1], yields)
 
-    def _kept(self, items: Sequence[_Item], slots: Sequence[Var]) -> tuple[_Item, ...]:
-        return tuple(item for item, slot in zip(items, slots, strict=True) if slot in self.live)
+
+def _pruned_branch(old: If, live: set[Value]) -> If | None:
+    then, otherwise = (_pruned(b, _kept(b.yields, old.results, live), live) for b in old.blocks)
+    if not (then.yields or then.statements or otherwise.statements):
+        return None
+    return If(_kept(old.results, old.results, live), old.condition, then, otherwise)
+
+
+def _pruned_loop(old: Loop, live: set[Value]) -> Loop | None:
+    if live.isdisjoint(old.results) and all(s.results or s.blocks for s in walk(old.body)):
+        return None
+    live.update(old.carried[:1], _kept(old.carried, old.results, live))
+    while True:  # Until the body reads no carried value that it does not yield.
+        carried = _kept(old.carried, old.carried, live)
+        body = _pruned(old.body, _kept(old.body.yields, old.carried, live), live)
+        if carried == _kept(old.carried, old.carried, live):
+            results = _kept(old.results, old.carried, live)
+            return Loop(results, carried, _kept(old.operands, old.carried, live), body)
+
+
+def _kept(items: Sequence[_Item], slots: Sequence[Var], live: set[Value]) -> tuple[_Item, ...]:
+    return tuple(item for item, slot in zip(items, slots, strict=True) if slot in live)

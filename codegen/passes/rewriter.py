@@ -13,10 +13,10 @@ class Rewriter:
 
     def __init__(self) -> None:
         self.builder = Builder()
-        self.renamed: dict[Var, Value] = {}
+        self.renamed: dict[Value, Value] = {}
 
     def value(self, old: Value) -> Value:
-        return self.renamed.get(old, old) if isinstance(old, Var) else old
+        return self.renamed.get(old, old)
 
     def values(self, olds: Iterable[Value]) -> tuple[Value, ...]:
         return tuple(map(self.value, olds))
@@ -66,4 +66,4 @@ class Rewriter:
 
 
 def fresh(variables: Iterable[Var]) -> tuple[Var, ...]:
-    return tuple(Var(variable.type, variable.hint) for variable in variables)
+    return tuple([Var(variable.type, variable.hint) for variable in variables])

@@ -5,7 +5,6 @@ Nothing here changes a result's bits.
 
 from __future__ import annotations
 
-from collections import ChainMap
 from collections.abc import Hashable, Sequence
 
 from ..dtypes import BOOL, DType, Kind
@@ -33,22 +32,26 @@ from .rewriter import Rewriter
 def simplify(function: Function) -> Function:
     # The second round sees the true cost of each branch, and what flattening laid side by side.
     for _ in range(2):
+        simplifier = _Simplifier()
         function = without_dead_code(
-            Function(function.parameters, _Simplifier().nested(function.body))
+            Function(function.parameters, simplifier.nested(function.body))
         )
+        if not simplifier.met_branches:
+            break
     return function
 
 
 class _Simplifier(Rewriter):
     def __init__(self) -> None:
         super().__init__()
-        self.computed: ChainMap[Hashable, Value] = ChainMap()
-        self.called: ChainMap[Hashable, Sequence[Value]] = ChainMap()
+        self.computed: dict[Hashable, Value] = {}
+        self.called: dict[Hashable, Sequence[Value]] = {}
         self.definitions: dict[Value, Apply] = {}
+        self.met_branches = False
 
     def nested(self, block: Block) -> Block:
         outer = self.computed, self.called
-        self.computed, self.called = self.computed.new_child(), self.called.new_child()
+        self.computed, self.called = self.computed.copy(), self.called.copy()
         new = super().nested(block)
         self.computed, self.called = outer
         return new
@@ -71,14 +74,14 @@ class _Simplifier(Rewriter):
         self, primitive: Primitive, dtype: DType, *operands: Value, detail: Hashable = None
     ) -> Value:
         key = (primitive, dtype, operands, detail)
-        if key not in self.computed:
+        if (value := self.computed.get(key)) is None:
             value = self._shortcut(primitive, dtype, operands)
             if value is None:
                 value = self.builder.apply(primitive, *operands, type=dtype, detail=detail)
                 if isinstance(value, Var) and value not in operands:
                     self.definitions[value] = Apply((value,), primitive, operands, detail)
             self.computed[key] = value
-        return self.computed[key]
+        return value
 
     def _shortcut(
         self, primitive: Primitive, dtype: DType, operands: tuple[Value, ...]
@@ -121,6 +124,7 @@ class _Simplifier(Rewriter):
     def branch(self, old: If, condition: Value) -> Sequence[Value]:
         if isinstance(condition, Const):
             return self.splice(old.then if condition.value else old.otherwise)
+        self.met_branches = True
         blocks = (self.nested(old.then), self.nested(old.otherwise))
         pairs = list(zip(blocks[0].yields, blocks[1].yields, strict=True))
         if all(map(is_cheap, blocks)):

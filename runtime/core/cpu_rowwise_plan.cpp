@@ -30,6 +30,14 @@ constexpr int64_t kBlockAcross = 8;
 
 constexpr int64_t kFewBoxes = 16;
 
+const Work& widen(Work& work) {
+  for (int k = 0; k < work.op->operand_count; ++k) {
+    opsmith_dtype& dtype = work.operands[k].dtype;
+    if (set_of(dtype) & (kHalfDtypes | kFloat8Dtypes)) dtype = OPSMITH_FLOAT32;
+  }
+  return work;
+}
+
 // A box that stays within dim 0 needs no staging. That is worth smaller boxes, unless they are many
 // and tiny. Each of its positions has `depth` elements.
 bool suits_flat_boxes(const Geometry& nest, int64_t depth) {
@@ -38,8 +46,12 @@ bool suits_flat_boxes(const Geometry& nest, int64_t depth) {
 
 }  // namespace
 
-RowPlan::RowPlan(const Work& work, const opsmith_row_kernel& kernel)
-    : work(work), kernel(kernel), rows(*work.domain), columns(*work.domain) {
+RowPlan::RowPlan(const Work& given, const opsmith_row_kernel& kernel)
+    : work(kernel.widens ? widen(widened.emplace(given)) : given),
+      kernel(kernel),
+      rows(*work.domain),
+      columns(*work.domain),
+      given_(given) {
   nest();
   is_across = suits_across();
 

@@ -5,6 +5,7 @@
 #include <opsmith/row_abi.h>
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "core/backend.h"
@@ -44,7 +45,7 @@ class RowPlan {
     int64_t size;
   };
 
-  RowPlan(const Work& work, const opsmith_row_kernel& kernel);
+  RowPlan(const Work& given, const opsmith_row_kernel& kernel);
   RowPlan(const RowPlan&) = delete;
 
   // Copies a staged operand's part of a chunk, from its array to its buffer or back.
@@ -54,6 +55,8 @@ class RowPlan {
   void add_terms(int operand, char* totals, const char* buffer, int64_t tile_rows,
                  int64_t chunk_length, const Adder& adder) const;
 
+  std::optional<Work>
+      widened;  // For a kernel that widens: the work, with the dtypes that it takes.
   const Work& work;
   const opsmith_row_kernel& kernel;
   OperandSet elements = 0, per_row = 0, outputs = 0, staged = 0, prefetched = 0;
@@ -94,11 +97,13 @@ class RowPlan {
   void plan_copies(int operand);
   std::unique_ptr<PlannedCopy> plan_copy(int operand, int64_t lanes, int64_t lines) const;
   void plan_prefetches();
+  void copy(int operand, char* array, char* buffer, int64_t lane_count, int64_t line_count) const;
 
   bool has_rows_in_lanes(int operand) const { return is_across || contains(per_row, operand); }
   const Cut& lanes_of(int operand) const { return has_rows_in_lanes(operand) ? tiles : chunks; }
   const Cut& lines_of(int operand) const { return has_rows_in_lanes(operand) ? chunks : tiles; }
 
+  const Work& given_;
   int leader_ = 0;        // The operand whose layout decides the order of the walk.
   OperandSet large_ = 0;  // Those that are not broadcast.
   std::vector<std::unique_ptr<PlannedCopy>> copies_;

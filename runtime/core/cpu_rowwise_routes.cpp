@@ -21,6 +21,16 @@ int shape_number(bool has_fewer_lanes, bool has_fewer_lines) {
   return 2 * has_fewer_lanes + has_fewer_lines;
 }
 
+void round_floats(char* floats, int64_t count, opsmith_dtype narrow) {
+  constexpr int64_t kChunk = 1024, kSize = sizeof(float);
+  char rounded[kChunk * kSize];
+  for (; count > 0; count -= kChunk, floats += kChunk * kSize) {
+    const int64_t length = std::min(count, kChunk);
+    convert(rounded, narrow, size_of(narrow), floats, OPSMITH_FLOAT32, kSize, length);
+    convert(floats, OPSMITH_FLOAT32, kSize, rounded, narrow, size_of(narrow), length);
+  }
+}
+
 }  // namespace
 
 // Places buffers from `start` on, and returns where they end. What repeats across lanes is staged
@@ -36,8 +46,8 @@ int64_t RowPlan::route_operands(int64_t start) {
     Route& route = routes[k];
     const bool is_summed = contains(summed, k);
     route.step = lane_stride == 0 && !is_summed ? 0 : kernel.lanes * size;
-    if (operand.view->dtype == operand.dtype && lane_stride == size && line_stride &&
-        operand.use == Use::kStored) {
+    if (operand.view->dtype == operand.dtype && operand.dtype == given_.operands[k].dtype &&
+        lane_stride == size && line_stride && operand.use == Use::kStored) {
       route.stride = *line_stride;
       return;
     }
@@ -98,11 +108,24 @@ std::unique_ptr<PlannedCopy> RowPlan::plan_copy(int k, int64_t lanes, int64_t li
 
 void RowPlan::move(int k, char* array, char* buffer, int64_t tile_rows,
                    int64_t chunk_length) const {
+  int64_t lane_count = tile_rows, line_count = chunk_length;
+  if (!has_rows_in_lanes(k)) std::swap(lane_count, line_count);
+  copy(k, array, buffer, lane_count, line_count);
+  // A kernel that widens must still see only values of the declared dtype.
+  const opsmith_dtype declared = given_.operands[k].dtype;
+  if (contains(outputs, k) || declared == work.operands[k].dtype ||
+      declared == work.operands[k].view->dtype)
+    return;
+  const Route& route = routes[k];
+  for (int64_t line = 0; line < (route.stride ? line_count : 1); ++line) {
+    round_floats(buffer + line * route.stride, route.step ? lane_count : kernel.lanes, declared);
+  }
+}
+
+void RowPlan::copy(int k, char* array, char* buffer, int64_t lane_count, int64_t line_count) const {
   const Cut &lanes = lanes_of(k), &lines = lines_of(k);
   const Route& route = routes[k];
   const bool is_output = contains(outputs, k);
-  int64_t lane_count = tile_rows, line_count = chunk_length;
-  if (!has_rows_in_lanes(k)) std::swap(lane_count, line_count);
   if (route.first_copy >= 0) {
     const int shape =
         shape_number(lane_count < lanes.largest(), route.stride && line_count < lines.largest());

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <opsmith/cpu_indexed_access.h>
-#include <opsmith/cpu_pointwise.h>
+#include <opsmith/cpu_lanes.h>
 
 namespace opsmith {
 inline namespace OPSMITH_TARGET {

@@ -1,98 +1,181 @@
-// What the loop of a rendered pointwise kernel is made of.
+// Runs a rendered pointwise body over a span. The baseline's bodies are scalar: it has no speed
+// target, and they compile several times faster.
 #pragma once
 
-#include <opsmith/body.h>
-#include <opsmith/vec.h>
+#include <opsmith/cpu_lanes.h>
 
 namespace opsmith {
 inline namespace OPSMITH_TARGET {
+namespace pointwise {
 
-// Registers per value. Two independent chains hide the latency of a polynomial's steps; with more,
-// a branch that few elements take is skipped less often.
-constexpr int kInterleave = 2;
+// How `left` elements, or the first N of them, pass between memory and a body's value.
+template <class S, class Value, int N>
+struct Transfer {
+  // Lanes past the end repeat a real element, so they take no branch and fail no check of their
+  // own.
+  static OPSMITH_INLINE Value read(const char* source, int64_t left) {
+    if (__builtin_expect(left >= N, 1)) return load<S, N>(source);
+    return load_partial<S, N>(source, left);
+  }
 
-// What a SIMD body calls its types, given what holds lanes of each.
-template <template <class> class Holder>
-struct LaneNames {
-  using Bool = Holder<bool>;
-  using F32 = Holder<float>;
-  using F64 = Holder<double>;
-  using I8 = Holder<int8_t>;
-  using I16 = Holder<int16_t>;
-  using I32 = Holder<int32_t>;
-  using I64 = Holder<int64_t>;
-  using U8 = Holder<uint8_t>;
-  using U16 = Holder<uint16_t>;
-  using U32 = Holder<uint32_t>;
-  using U64 = Holder<uint64_t>;
+  static OPSMITH_INLINE void write(char* target, const Value& value, int64_t left) {
+    if (__builtin_expect(left >= N, 1)) return store<S>(target, value);
+    store_partial<S>(target, value, left);
+  }
 };
 
-template <int Size, int Registers>
-struct Vectors {
-  static constexpr int kCount = Registers * kRegisterBytes / Size;
-
-  template <class S>
-  using Value = lanes_t<S, kCount, Size>;
+template <class S, class Value>
+struct Transfer<S, Value, 1> {
+  static OPSMITH_INLINE Value read(const char* source, int64_t) { return load<S>(source); }
+  static OPSMITH_INLINE void write(char* target, Value value, int64_t) { store<S>(target, value); }
 };
 
-// The base of a SIMD body, most of whose values are `Size` bytes wide.
-template <int Size, int Registers = kInterleave>
-struct Lanes : LaneNames<Vectors<Size, Registers>::template Value> {
-  static constexpr int kCount = Vectors<Size, Registers>::kCount;
+struct OneLane {
+  static constexpr int kCount = 1;
 
   template <class S>
-  using Value = typename Vectors<Size, Registers>::template Value<S>;
+  using Value = compute_t<S>;
+};
 
-  struct Cursor {
-    int64_t done = 0;
-    int64_t left;
+template <class Body>
+using lanes_of_t = std::conditional_t<OPSMITH_TARGET_IS(baseline), OneLane, Body>;
 
-    explicit Cursor(int64_t count) : left(count) {}
-    OPSMITH_INLINE bool is_full() const { return __builtin_expect(left >= kCount, 1); }
-    OPSMITH_INLINE void advance() { done += kCount, left -= kCount; }
-  };
+template <class S, class Value, int N>
+struct Input {
+  const char* data;
+  bool repeats;
 
-  template <class S>
-  class Input {
-   public:
-    Input(const opsmith_span& span, int operand)
-        : data_(span.data[operand]), repeated_(span.steps[operand] == 0) {}
+  OPSMITH_INLINE Input(char* data, int64_t step) : data(data), repeats(step == 0) {}
 
-    // Lanes past the end repeat a real element, so they take no branch and fail no check of their
-    // own.
-    OPSMITH_INLINE Value<S> read(const Cursor& at) const {
-      if (__builtin_expect(repeated_, 0)) return Value<S>(load<compute_t<S>>(data_));
-      const char* source = data_ + at.done * sizeof(S);
-      if (at.is_full()) return load<S, kCount>(source);
-      return load_partial<S, kCount>(source, at.left);
+  OPSMITH_INLINE Value argument(int64_t done, int64_t left) const {
+    if (__builtin_expect(repeats, 0)) return Value(load<compute_t<S>>(data));
+    return Transfer<S, Value, N>::read(data + done * sizeof(S), left);
+  }
+
+  OPSMITH_INLINE void finish(int64_t, int64_t) const {}
+};
+
+template <class S, class Value, int N>
+struct Output {
+  char* data;
+  Value value{};
+
+  OPSMITH_INLINE Output(char* data, int64_t) : data(data) {}
+
+  OPSMITH_INLINE Value& argument(int64_t, int64_t) { return value; }
+
+  OPSMITH_INLINE void finish(int64_t done, int64_t left) const {
+    Transfer<S, Value, N>::write(data + done * sizeof(S), value, left);
+  }
+};
+
+template <class Body, class Storage, class Numbers>
+struct Loop;
+
+template <class Body, class... S, int... K>
+struct Loop<Body, TypeList<S...>, native::Indices<K...>> {
+  static constexpr int N = lanes_of_t<Body>::kCount;
+
+  template <int Number, class T, class Value = typename lanes_of_t<Body>::template Value<T>>
+  using Operand =
+      std::conditional_t<(Number < Body::kInputs), Input<T, Value, N>, Output<T, Value, N>>;
+
+  static void run(void* work) {
+    opsmith_span& span = *static_cast<opsmith_span*>(work);
+    run_rows(span, Operand<K, S>(span.data[K], span.steps[K])...);
+  }
+
+  static OPSMITH_INLINE void run_rows(opsmith_span& span, Operand<K, S>... operands) {
+    const Body body(span.arguments);
+    const int64_t count = span.count;
+    for (int64_t rows = span.rows;;) {
+      for (int64_t done = 0, left = count; left > 0; done += N, left -= N) {
+        body(operands.argument(done, left)..., span.fault);
+        (operands.finish(done, left), ...);
+      }
+      if (--rows == 0) return;
+      ((operands.data += span.row_steps[K]), ...);
     }
-
-    OPSMITH_INLINE void skip(int64_t bytes) { data_ += bytes; }
-
-   private:
-    const char* data_;
-    bool repeated_;
-  };
-
-  template <class S>
-  class Output {
-   public:
-    Value<S> value;
-
-    Output(const opsmith_span& span, int operand) : data_(span.data[operand]) {}
-
-    OPSMITH_INLINE void write(const Cursor& at) const {
-      char* target = data_ + at.done * sizeof(S);
-      if (at.is_full()) return store<S>(target, value);
-      store_partial<S>(target, value, at.left);
-    }
-
-    OPSMITH_INLINE void skip(int64_t bytes) { data_ += bytes; }
-
-   private:
-    char* data_;
-  };
+  }
 };
+
+template <class Body, class... S>
+using loop_t = Loop<Body, TypeList<S...>, native::Upto<sizeof...(S)>>;
+
+// ---- Half types, by way of the loop for float32 -------------------------------------------------
+
+// Converting through buffers takes a few operations, which a body that costs this much hides.
+constexpr int kWorthSharing = OPSMITH_TARGET_IS(baseline) ? 0 : 100;
+
+template <class To, class From>
+OPSMITH_OUT_OF_LINE void convert(char* target, const char* source, int64_t count) {
+  constexpr int N = kInterleave * native::kLanes<float>;
+  for (; count > 0; count -= N, target += N * sizeof(To), source += N * sizeof(From)) {
+    using Floats = Vec<float, N>;
+    Transfer<To, Floats, N>::write(target, Transfer<From, Floats, N>::read(source, count), count);
+  }
+}
+
+// Null for an operand that is held as it is computed.
+using Converter = void (*)(char* target, const char* source, int64_t count);
+
+template <class S>
+constexpr Converter converter(bool is_input) {
+  if constexpr (is_storage_only<S>) return is_input ? convert<float, S> : convert<S, float>;
+  return nullptr;
+}
+
+OPSMITH_OUT_OF_LINE void run_widened(opsmith_span& span, opsmith_cpu_kernel kernel,
+                                     const Converter* converters, int inputs, int operands) {
+  constexpr int64_t kChunk = 256;
+  alignas(64) char buffers[OPSMITH_MAX_OPERANDS][kChunk * sizeof(float)];
+  opsmith_span chunk;
+  chunk.rows = 1;
+  chunk.arguments = span.arguments;
+  chunk.fault = span.fault;
+  for (int64_t row = 0; row < span.rows; ++row) {
+    for (int64_t done = 0; done < span.count; done += kChunk) {
+      chunk.count = lesser(kChunk, span.count - done);
+      const auto address = [&](int k) {
+        return span.data[k] + (row ? row * span.row_steps[k] : 0) + done * span.steps[k];
+      };
+      for (int k = 0; k < operands; ++k) {
+        const bool is_widened = converters[k] && span.steps[k] != 0;
+        chunk.data[k] = is_widened ? buffers[k] : address(k);
+        chunk.steps[k] = is_widened ? sizeof(float) : span.steps[k];
+        if (is_widened && k < inputs) converters[k](buffers[k], address(k), chunk.count);
+      }
+      kernel(&chunk);
+      for (int k = inputs; k < operands; ++k) {
+        if (converters[k]) converters[k](address(k), buffers[k], chunk.count);
+      }
+    }
+  }
+  span.fault = chunk.fault;
+}
+
+template <class Body, class... S, int... K>
+OPSMITH_INLINE void widen_and_run(opsmith_span& span, native::Indices<K...>) {
+  static constexpr Converter kConverters[] = {converter<S>(K < Body::kInputs)...};
+  run_widened(span, loop_t<Body, compute_t<S>...>::run, kConverters, Body::kInputs, sizeof...(S));
+}
+
+template <class Body, class... S>
+void run_shared(void* work) {
+  widen_and_run<Body, S...>(*static_cast<opsmith_span*>(work), native::Upto<sizeof...(S)>{});
+}
+
+}  // namespace pointwise
+
+// The kernel for operands that are stored as S. `Shares` says that other dtypes have this body too.
+template <class Body, bool Shares, class... S>
+constexpr opsmith_cpu_kernel pointwise_kernel() {
+  if constexpr (Shares && Body::kCost >= pointwise::kWorthSharing && (is_storage_only<S> || ...)) {
+    return pointwise::run_shared<Body, S...>;
+  } else {
+    return pointwise::loop_t<Body, S...>::run;
+  }
+}
 
 }  // namespace OPSMITH_TARGET
 }  // namespace opsmith

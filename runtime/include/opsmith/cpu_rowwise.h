@@ -55,6 +55,13 @@ using earlier_reducers_t = decltype(earlier_reducers<Body, Count>(
 template <bool Has>
 using kept_if = std::conditional_t<Has, Numbers<OPSMITH_KEPT_STREAM>, Numbers<>>;
 
+// A body, with the types in which its operands are stored.
+template <class Body, class... S>
+struct Stored : Body {
+  using Body::Body;
+  using Operands = TypeList<S...>;
+};
+
 // ---- The stages that have a lane for each row ---------------------------------------------------
 
 // Calls method(at, per-row inputs..., totals...) on the vector of rows from `row` on.
@@ -90,18 +97,20 @@ struct SweepStages<Body, Sweep, Earlier, TypeList<R...>, native::Indices<RI...>,
   }
 
   using Outputs = std::conditional_t<sizeof...(R) == 0, typename Body::ElementOutputs, Numbers<>>;
+  template <class Whole>
   using Loops =
-      ElementLoops<Body, Sweep, TypeList<R...>, native::Indices<RI...>, TypeList<V...>,
+      ElementLoops<Whole, Sweep, TypeList<R...>, native::Indices<RI...>, TypeList<V...>,
                    native::Indices<VI...>, typename Body::ElementInputs, kept_if<Sweep::kReadsKept>,
                    decltype(Outputs{} + kept_if<Sweep::kWritesKept>{})>;
 
+  template <class Whole>
   static constexpr opsmith_row_sweep describe() {
     return {bits_of(typename Sweep::Reads{}),
             sizeof...(R),
             Sweep::kReadsKept ? 0 : Sweep::kCost,
             begin,
-            Loops::along,
-            Loops::across,
+            Loops<Whole>::along,
+            Loops<Whole>::across,
             merge};
   }
 
@@ -188,27 +197,47 @@ struct Kernel<Body, TypeList<Sweep...>, native::Indices<I...>, Numbers<Out...>> 
 
   // Each ends with a spare item, as a body may have no sweeps.
   static constexpr int kValueCounts[] = {kLength<typename Sweep::RowValues>..., 0};
-  static constexpr opsmith_row_sweep kSweeps[] = {stages_t<Body, Sweep, I>::describe()..., {}};
+  template <class Whole>
+  static constexpr opsmith_row_sweep kSweeps[] = {
+      stages_t<Body, Sweep, I>::template describe<Whole>()..., {}};
 
   template <class... R>
   static constexpr bool reads_positions(TypeList<R...>) {
     return (R::kLocates || ...) || (Sweep::kReadsPosition || ...);
   }
 
-  static constexpr opsmith_row_kernel describe() {
-    return {Body::kCount,  sizeof(Body),
-            kept_size(),   kLength<Reducers>,
-            value_slots(), reads_positions(Reducers{}),
-            sizeof...(I),  kSweeps,
-            construct,     finish};
+  // `Body` says how per-row operands are stored, and `Whole` how the others are too.
+  template <class Whole>
+  static constexpr opsmith_row_kernel describe(bool widens) {
+    return {Body::kCount,   sizeof(Body),
+            kept_size(),    kLength<Reducers>,
+            value_slots(),  reads_positions(Reducers{}),
+            widens,         sizeof...(I),
+            kSweeps<Whole>, construct,
+            finish};
   }
 };
 
+// Dtypes that have one body also share the stages that touch no element.
+template <class Body, class... S, int... K>
+constexpr opsmith_row_kernel describe(bool widens, native::Indices<K...>) {
+  constexpr uint32_t kPerRow =
+      bits_of(typename Body::RowInputs{}) | bits_of(typename Body::RowOutputs{});
+  using Rows = Stored<Body, std::conditional_t<(kPerRow >> K & 1) != 0, S, compute_t<S>>...>;
+  return Kernel<Rows>::template describe<Stored<Body, S...>>(widens);
+}
+
 }  // namespace rowwise
 
-template <class Body>
+// For operands that are stored as S. `Shares` says that other dtypes have this body too: where
+// speed matters least, they then have one kernel, for which the core converts.
+template <class Body, bool Shares, class... S>
 void run_rowwise(void* work) {
-  static constexpr opsmith_row_kernel kKernel = rowwise::Kernel<Body>::describe();
+  constexpr bool kWidens =
+      Shares && (OPSMITH_TARGET_IS(baseline) || Body::kIsCompact) && (is_storage_only<S> || ...);
+  static constexpr opsmith_row_kernel kKernel =
+      rowwise::describe<Body, std::conditional_t<kWidens, compute_t<S>, S>...>(
+          kWidens, native::Upto<sizeof...(S)>{});
   *static_cast<const opsmith_row_kernel**>(work) = &kKernel;
 }
 

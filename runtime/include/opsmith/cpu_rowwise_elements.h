@@ -1,7 +1,7 @@
 // Part of cpu_rowwise.h: the two loops that run a sweep's `element` method over a chunk.
 #pragma once
 
-#include <opsmith/cpu_pointwise.h>
+#include <opsmith/cpu_lanes.h>
 #include <opsmith/cpu_rowwise_totals.h>
 
 namespace opsmith {
@@ -168,10 +168,13 @@ struct ElementLoops<Body, Sweep, TypeList<R...>, native::Indices<RI...>, TypeLis
   static constexpr int N = Body::kCount;
   static constexpr bool kReduces = sizeof...(R) > 0;
   // Only a cheap body gains from a second copy, which leaves the first with no test for a tail.
-  static constexpr bool kCopiesTail = Sweep::kCost <= 16 && !OPSMITH_TARGET_IS(baseline);
+  static constexpr bool kCopiesTail =
+      Sweep::kCost <= 16 && Sweep::kIsHot && !OPSMITH_TARGET_IS(baseline);
 
   // A processor's prefetcher follows each load instruction, so each line of a block gets its own.
-  static constexpr bool kUnrolls = kCopiesTail && Sweep::kCost <= 4;
+  // With several inputs, it has enough to follow already.
+  static constexpr bool kUnrolls =
+      kCopiesTail && Sweep::kCost <= 4 && __builtin_popcount(bits_of(typename Sweep::Reads{})) == 1;
 
   using Positions = Vec<int64_t, N>;
 

@@ -182,7 +182,6 @@ OPSMITH_INLINE Reg<T> shift(Reg<T> x, Reg<T> count) {
   }
 }
 
-// No target divides integers in vectors.
 template <class T>
 OPSMITH_OUT_OF_LINE Reg<T> quotient(Reg<T> a, Reg<T> b, int lanes) {
   for (int lane = 0; lane < lanes; ++lane) a[lane] = opsmith::quotient<T>(a[lane], b[lane]);

@@ -71,6 +71,7 @@ typedef struct opsmith_row_kernel {
   int32_t reducer_count;
   int32_t value_slots;
   uint8_t reads_positions;  // A row's elements must come in C order.
+  uint8_t widens;           // Its streams have float32 in place of every half or float8 type.
   int32_t sweep_count;
   const opsmith_row_sweep* sweeps;
   void (*construct)(void* body, const opsmith_argument* arguments, int64_t row_length,

@@ -55,7 +55,6 @@ OPSMITH_INLINE if_float<T, Vec<T, N>> fma(OPSMITH_VEC(T) a, const Vec<T, N>& b,
 OPSMITH_BINARY(if_integer, add, native::Bits<T>(a[I]) + native::Bits<T>(b[I]))
 OPSMITH_BINARY(if_integer, subtract, native::Bits<T>(a[I]) - native::Bits<T>(b[I]))
 OPSMITH_BINARY(if_integer, multiply, native::Bits<T>(a[I]) * native::Bits<T>(b[I]))
-OPSMITH_BINARY(if_integer, quotient, native::quotient<T>(a[I], b[I], N / sizeof...(I)))
 OPSMITH_BINARY(if_integer, bit_and, a[I] & b[I])
 OPSMITH_BINARY(if_integer, bit_or, a[I] | b[I])
 OPSMITH_BINARY(if_integer, bit_xor, a[I] ^ b[I])

@@ -142,5 +142,20 @@ OPSMITH_INLINE lanes_t<To, N, sizeof(T)> cast(const Vec<T, N>& x) {
   }
 }
 
+// No target divides integers in vectors. A float twice as wide gives the exact quotient.
+template <class T, int N, int... I>
+OPSMITH_INLINE if_integer<T, Vec<T, N>> quotient(OPSMITH_VEC(T) a, const Vec<T, N>& b) {
+  using V = Vec<T, N>;
+  if constexpr (sizeof(T) <= 2 || std::is_same_v<T, int32_t>) {
+    using F = std::conditional_t<sizeof(T) <= 2, float, double>;
+    const V whole = cast<T>(cast<int32_t>(cast<F>(a) / cast<F>(b)));
+    const V wrapped = std::is_same_v<T, int32_t> ? select(b == V(T(-1)), negate(a), whole) : whole;
+    return select(b == V(), V(), wrapped);
+  } else {
+    return OPSMITH_FROM_PARTS(
+        native::quotient<T>(OPSMITH_PART(a), OPSMITH_PART(b), N / sizeof...(I)), V);
+  }
+}
+
 }  // namespace OPSMITH_TARGET
 }  // namespace opsmith
