@@ -86,6 +86,37 @@ class Torch final : public ArrayLibrary {
     return longest.value_or(Route::kDispatcher);
   }
 
+  PyObject* try_direct(const core::DirectCall& direct, PyObject* const* inputs,
+                       PyObject* out) override {
+    const int leading = direct.leading_input(), last = direct.input_count();
+    if (out || !is_plain(inputs[leading]) || !serves_now()) return nullptr;
+    opsmith_view model, view;
+    if (!read_contiguous(inputs[leading], model)) return nullptr;
+    const opsmith_dtype dtype = model.dtype;
+    opsmith_span span;
+    span.count = core::element_count(model);
+    if (!direct.suits(dtype, span.count)) return nullptr;
+    for (int index = 0; index < last; ++index) {
+      const opsmith_view& input = index == leading ? model : view;
+      if (index != leading && !(is_plain(inputs[index]) && read_contiguous(inputs[index], view) &&
+                                view.dtype == direct.dtype_of(index, dtype) &&
+                                std::equal(view.shape, view.shape + view.ndim, model.shape,
+                                           model.shape + model.ndim))) {
+        return nullptr;
+      }
+      span.data[index] = input.data;
+      span.steps[index] = size_of(input.dtype);
+    }
+    model.dtype = direct.dtype_of(last, dtype);
+    const core::Allocation allocation{0, core::lay_out_contiguous(model), true, true, false};
+    bool zeroed;
+    Object result = allocate(model, {allocation, {Device::kCpu}, nullptr, nullptr}, zeroed);
+    span.data[last] = model.data;
+    span.steps[last] = size_of(model.dtype);
+    direct.run(dtype, span);
+    return result.release();
+  }
+
   Object read(PyObject* tensor, Access access, opsmith_view& view, Device& device) override {
     require_api();
     device = borrow(tensor, view);
@@ -203,11 +234,18 @@ class Torch final : public ArrayLibrary {
     if (!api_) throw Error(OPSMITH_TYPE_ERROR, "needs PyTorch 2.10 or later");
   }
 
+  bool is_plain(PyObject* object) const {
+    return has_type(object, array_type) || has_type(object, parameter_type_);
+  }
+
+  bool needs_gradient(PyObject* tensor) const {
+    return is_true(Object(PyObject_GetAttr(tensor, requires_grad_))) &&
+           is_true(call(is_grad_enabled_));
+  }
+
   Route route_of(PyObject* tensor) const {
     require_api();
-    if (!has_type(tensor, array_type) && !has_type(tensor, parameter_type_)) {
-      return Route::kDispatcher;
-    }
+    if (!is_plain(tensor)) return Route::kDispatcher;
     // Meta tensors and the wrappers of transforms fail, and zero and functional tensors give null.
     dlpack::Tensor borrowed;
     if (api_->borrow(tensor, &borrowed) != 0) {
@@ -217,9 +255,19 @@ class Torch final : public ArrayLibrary {
     }
     const int64_t* end = borrowed.shape + borrowed.ndim;
     if (!borrowed.data && std::find(borrowed.shape, end, 0) == end) return Route::kDispatcher;
-    const bool records = is_true(Object(PyObject_GetAttr(tensor, requires_grad_))) &&
-                         is_true(call(is_grad_enabled_));
-    return records ? Route::kAutograd : Route::kDirect;
+    return needs_gradient(tensor) ? Route::kAutograd : Route::kDirect;
+  }
+
+  // Says whether the tensor suits a direct call. It leaves all complaints to the general one.
+  bool read_contiguous(PyObject* tensor, opsmith_view& view) const {
+    if (needs_gradient(tensor)) return false;
+    try {
+      if (!borrow(tensor, view).is_cpu() || !core::is_contiguous(view)) return false;
+      refuse_freed_view(tensor, view);
+    } catch (const Error&) {
+      return false;
+    }
+    return !is_true(call(is_neg_, {tensor}));
   }
 
   // Where the storage was freed, a view's address is merely its offset, and so a low one.
@@ -236,7 +284,6 @@ class Torch final : public ArrayLibrary {
     std::string reason = "PyTorch says: " + take_error_text();
     const std::string layout = to_text(attribute(tensor, "layout").get());
     if (layout != "torch.strided") reason = "its layout is " + layout;
-    if (is_true(attribute(tensor, "is_meta"))) reason = "it is a meta tensor";
     throw Error(OPSMITH_TYPE_ERROR, "must be a plain tensor in memory, but " + reason);
   }
 

@@ -1,12 +1,13 @@
 """Runs an op on tensors by the shortest way that PyTorch would not miss."""
 
+from functools import lru_cache
 from typing import Any
 
 import torch
 
 from opsmith import _core
 from opsmith.gradients import is_traced
-from opsmith.overloads import Overload, choose
+from opsmith.overloads import Overload, choose, overloads_of
 from opsmith.rules.hosts import TorchHost
 from opsmith.torch import autocast, autograd, registry
 from opsmith.torch.forms import Arguments, Results
@@ -25,36 +26,71 @@ class _ReadingHost(TorchHost):
 
 
 _HOST = _ReadingHost()
+# By an op, a count of positional arguments and some keywords that have suited it, its one overload.
+_familiar: dict[tuple[Any, ...], Overload] = {}
 
 
 @hidden_from_dynamo
 def call(op: _core.Op, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Serves a call of an op object that the core cannot serve alone."""
+    overload = _familiar.get((op, len(args), *kwargs))
+    if overload is None:
+        return choose_and_run(op, args, kwargs)
+    given = args
+    for parameter in overload.parameters[len(args) :]:
+        given += (kwargs.get(parameter.name, parameter.default),)
+    if _core.torch_route(given) != _AUTOGRAD:
+        return choose_and_run(op, args, kwargs)
+    # The commonest call in training. The core checks its values, as `choose` would have.
+    results = overload.run(given)
+    results = autograd.record_plainly(overload, overload.bind(given, {}), results)
+    return results[0] if len(results) == 1 else results
+
+
+def choose_and_run(
+    op: _core.Op, args: tuple[Any, ...], kwargs: dict[str, Any], always_dispatch: bool = False
+) -> Any:
     try:
         overload, arguments, out, like = choose(op, args, kwargs, _HOST)
     except TypeError:
         if not (chosen := autocast.choose_converted(op, args, kwargs)):
             raise
         overload, arguments, out, like = chosen
-    if out is None:
-        results = run(overload, arguments, like=like)
-    else:
-        results = _run_into(overload, arguments, out if isinstance(out, tuple) else (out,))
-    return overload.returned(results)
+    runner = _dispatch if always_dispatch else run
+    if out is not None:
+        targets = out if isinstance(out, tuple) else (out,)
+        _check_targets(overload, arguments, targets)
+        return overload.returned(_store(overload, runner(overload, arguments, targets[0]), targets))
+    if _is_simple(op) and not kwargs.keys() & {"out", "like"}:
+        _familiar[op, len(args), *kwargs] = overload
+    return overload.returned(runner(overload, arguments, like))
+
+
+@lru_cache(4096)
+def _is_simple(op: _core.Op) -> bool:
+    """Whether every call of it is one kernel's, and returns all that it writes."""
+    first, *others = overloads_of(op)
+    return not (others or is_traced(first) or _mutates(first))
 
 
 def run(
-    overload: Overload, arguments: Arguments, *, functional: bool = False, like: Any = None
+    overload: Overload, arguments: Arguments, like: Any = None, functional: bool = False
 ) -> Results:
     """Runs any op differentiably. `like` places a call that has no tensor."""
     route = _core.torch_route(arguments)
     if route == _DISPATCHER or _mutates(overload):
-        return registry.operator_for(overload, arguments, functional).run(arguments, like)
+        return _dispatch(overload, arguments, like, functional)
     if route == _DIRECT:
         return overload.run(arguments)
     if is_traced(overload):
         return compose(overload, arguments)
-    return autograd.record(overload, arguments, overload.run(arguments))
+    return autograd.record_plainly(overload, arguments, overload.run(arguments))
+
+
+def _dispatch(
+    overload: Overload, arguments: Arguments, like: Any = None, functional: bool = False
+) -> Results:
+    return registry.operator_for(overload, arguments, functional).run(arguments, like)
 
 
 def run_functionally(overload: Overload, arguments: Arguments) -> Results:
@@ -65,7 +101,7 @@ def compose(overload: Overload, arguments: Arguments, like: Any = None) -> Resul
     """Runs the ops of a composed op one by one, for PyTorch to see each."""
     if like is None:
         like = leading_tensor(arguments)
-    return overload.compose(arguments, lambda inner, given: run(inner, given, like=like), _HOST)
+    return overload.compose(arguments, lambda inner, given: run(inner, given, like), _HOST)
 
 
 def mutate_by_copy(overload: Overload, arguments: Arguments, originals: Arguments) -> Results:
@@ -86,32 +122,31 @@ def leading_tensor(arguments: Arguments) -> torch.Tensor | None:
     return next((tensor for tensor in tensors if not tensor.is_cpu), next(iter(tensors), None))
 
 
+@lru_cache(4096)
 def _mutates(overload: Overload) -> bool:
-    for result in overload.results:  # noqa: SIM110 - a generator would double its cost.
-        if result.mutates is not None:
-            return True
-    return False
+    return any(parameter.mutated for parameter in overload.parameters)
 
 
-def _run_into(overload: Overload, arguments: Arguments, out: tuple[Any, ...]) -> Results:
-    def refuse(kind: type[Exception], complaint: str) -> Exception:
-        return kind(f"{overload.name}(): argument 'out' {complaint}")
-
-    if not all(isinstance(target, torch.Tensor) for target in out):
-        raise refuse(TypeError, "must be a PyTorch tensor as the inputs are")
-    if torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments, *out):
-        raise refuse(
-            TypeError,
-            "records no gradient, and a tensor requires grad; drop it, or use torch.no_grad()",
+def _check_targets(overload: Overload, arguments: Arguments, targets: tuple[Any, ...]) -> None:
+    if torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments, *targets):
+        raise TypeError(
+            f"{overload.name}(): argument 'out' records no gradient, and a tensor requires grad; "
+            "drop it, or use torch.no_grad()"
         )
-    results = list(run(overload, arguments, like=out[0]))
+
+
+def _store(overload: Overload, results: Results, targets: tuple[Any, ...]) -> Results:
+    """Copies the new results to `out=`, which then stands for them."""
     new = [index for index, result in enumerate(overload.results) if result.mutates is None]
-    for index, target in zip(new, out, strict=True):
+    places = dict(zip(new, targets, strict=True))
+    for index, target in places.items():
         for kind, aspect in ((TypeError, "dtype"), (ValueError, "shape"), (ValueError, "device")):
             given, wanted = getattr(target, aspect), getattr(results[index], aspect)
             if given != wanted:
-                raise refuse(kind, f"must have {aspect} {wanted}, not {given}")
-    for index, target in zip(new, out, strict=True):
-        target.copy_(results[index])
-        results[index] = target
-    return tuple(results)
+                raise kind(
+                    f"{overload.name}(): argument 'out' must have {aspect} {wanted}, not {given}"
+                )
+    return tuple(
+        places[index].copy_(result) if index in places else result
+        for index, result in enumerate(results)
+    )

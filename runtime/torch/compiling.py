@@ -33,7 +33,8 @@ def call_op(
     op: Any = library_in_use(library, digest)
     for part in name.split("."):
         op = getattr(op, part)
-    return calls.call(op, args, kwargs)
+    # A graph can enter forward mode in a way that only the dispatcher notices.
+    return calls.choose_and_run(op, args, kwargs, always_dispatch=True)
 
 
 def key_caches_on(library: Library) -> None:

@@ -73,6 +73,7 @@ class Form:
             for index, parameter in enumerate(parameters)
             if parameter.type == "tensor" and index not in numbers
         ]
+        self._not_tensors = [k for k in range(len(parameters)) if k not in self.tensors]
         self.returns = [
             index
             for index, result in enumerate(overload.results)
@@ -141,28 +142,23 @@ class Form:
 
     def bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Arguments:
         """The arguments of a kernel, from which the dispatcher has dropped the defaults."""
-        parameters = self.overload.parameters
-        given = (*args, *[kwargs.get(p.name, p.default) for p in parameters[len(args) :]])
-        return tuple(
-            [
-                tuple(value)
-                if type(value) is list
-                else parameter.default
-                if value is None and not parameter.optional
-                else value
-                for value, parameter in zip(given, parameters, strict=True)
-            ]
-        )
+        parameters, values = self.overload.parameters, list(args)
+        for parameter in parameters[len(args) :]:
+            values.append(kwargs.get(parameter.name, parameter.default))
+        for index in self._not_tensors:
+            if type(value := values[index]) is list:
+                values[index] = tuple(value)
+            elif value is None and not parameters[index].optional:
+                values[index] = parameters[index].default
+        return tuple(values)
 
     def spell(
         self, arguments: Arguments, device: torch.device | None
     ) -> tuple[list[Any], dict[str, Any]]:
         """What to call the operator with. `device` places a call that has no tensor."""
-        parameters = self.overload.parameters
-        values = [
-            value if isinstance(value, torch.Tensor) else _plain(parameter, value)
-            for value, parameter in zip(arguments, parameters, strict=True)
-        ]
+        parameters, values = self.overload.parameters, list(arguments)
+        for index in self._not_tensors:
+            values[index] = _plain(parameters[index], values[index])
         kwargs = {}
         if device is not None and self._device is not None:
             values[self._device] = device

@@ -8,7 +8,6 @@ from typing import Any
 import torch
 from torch._C import _functorch
 from torch._functorch.pyfunctorch import retrieve_current_functorch_interpreter
-from torch._functorch.utils import enable_single_level_autograd_function
 
 from opsmith.gradients import is_traced
 from opsmith.rules.hosts import TorchHost
@@ -90,9 +89,9 @@ class Operator:
             returned = self.op.redispatch(keys & torch._C._after_autograd_keyset, *args, **kwargs)
         if not differentiated:
             return returned
-        with enable_single_level_autograd_function():
-            results = autograd.record(self.overload, arguments, form.unpack(returned, arguments))
-        return form.pack(results)
+        return form.pack(
+            autograd.record(self.overload, arguments, form.unpack(returned, arguments))
+        )
 
     @hidden_from_dynamo
     def _batch(self, /, *args: Any, **kwargs: Any) -> Any:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from torch._dynamo.testing import CompileCounterWithBackend
+from torch.autograd import forward_ad
 from torch.export import Dim
 from torch.testing import assert_close
 
@@ -93,6 +94,16 @@ def test_transforms_and_checkpoints_inside(lib):
 
     x, y = draw(3, 4), draw(4)
     assert_close(compiled(function)(lib.swiglu, x, y), function(swiglu, x, y))
+
+
+@pytest.mark.parametrize("backend", ["eager", "aot_eager"])
+def test_forward_mode_inside(backend, lib):
+    def tangent(op, x):
+        with forward_ad.dual_level():
+            return forward_ad.unpack_dual(op(forward_ad.make_dual(x, x), x)).tangent
+
+    x = draw(3)
+    assert_close(compiled(tangent, backend)(lib.swiglu, x), tangent(swiglu, x))
 
 
 def test_no_derivative_raises_in_backward(lib):

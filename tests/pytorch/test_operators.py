@@ -222,6 +222,14 @@ def test_out_through_the_dispatcher(lib):
 
 def test_bad_calls_raise_as_direct_ones_do(lib):
     x = draw(1, grad=True)
+    for _ in range(2):  # The second call takes a short cut.
+        assert lib.swiglu(x, x, 2).requires_grad and lib.swiglu(x, 2).requires_grad
+    with pytest.raises(TypeError, match=r"swiglu.*'beta' must be a float"):
+        lib.swiglu(x, x, x[0])
+    with pytest.raises(TypeError, match=r"swiglu.*'beta' must be a float"):
+        lib.swiglu(x.detach(), 1, x[0])
+    with Seen(), pytest.raises(TypeError, match=r"swiglu.*'out'"):
+        lib.swiglu(x.detach(), 1, out=np.ones(1))
     with pytest.raises(TypeError, match=r"swiglu.*'up'"):
         lib.swiglu(x, np.ones(1))
     with pytest.raises(TypeError, match=r"swiglu.*'up' is missing"):
