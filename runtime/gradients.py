@@ -122,7 +122,7 @@ def pull_back(
     for derived, bits in _kernels(overload, frozenset(wanted)):
         found = call(derived, (*extended(derived), bits))
         for result, gradient in zip(derived.results, found, strict=True):
-            if result.gradient_of in wanted:
+            if result.gradient_of is not None and result.gradient_of in wanted:
                 contribute(result.gradient_of, gradient)
     for result, index, step in notes["starts"]:
         if index in wanted and (kept := cotangents[result]) is not None:
@@ -147,7 +147,9 @@ def _expanded(overload: Overload, inputs: Sequence[Any], trace: Trace) -> Sequen
     """Runs other ops that have the same derivative."""
     if overload.kind == "compose":
         return overload.compose(inputs, trace.call)
-    return import_module("opsmith.contests").mean_of_winners(overload, inputs, trace)
+    from opsmith.contests import mean_of_winners
+
+    return mean_of_winners(overload, inputs, trace)
 
 
 def _extended(

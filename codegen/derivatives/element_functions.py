@@ -29,7 +29,8 @@ class Frame:
         self, inputs: Sequence[Operand], parameters: Sequence[Var], rowwise_at: Location | None
     ) -> None:
         self.terms, self.inputs, self.parameters = Terms(), inputs, tuple(parameters)
-        self.rows, self.position = None, ()
+        self.rows = None
+        self.position: tuple[Var, ...] = ()
         if rowwise_at:
             self.position = (Var(INT64, "i"),)
             elements = row_elements(self.function(()), inputs)

@@ -197,8 +197,10 @@ class IndexedOps:
         refusals = {p.index: why for p in tensors if (why := self._refusal(p, loads[p]))}
         if len(refusals) == len(tensors):
             raise NotImplementedError(next(iter(refusals.values())))
-        starts = {result: start_of(self.source, result) for result in self.results}
         given = {p.index: scaffold.tangent(p, loads[p]) for p in tensors if p.index not in refusals}
+        starts = {
+            k: t for k in self.results for p, t in given.items() if p == start_of(self.source, k)
+        }
         tangents = {
             operand: scaffold.reading(operand, given[p.index])
             for p in tensors
@@ -206,7 +208,7 @@ class IndexedOps:
             if p.index in given
         }
         results = {
-            k: scaffold.like_result(k, f"tangent_{entry.results[k].name}", given.get(starts[k]))
+            k: scaffold.like_result(k, f"tangent_{entry.results[k].name}", starts.get(k))
             for k in self.results
         }
         outputs = {

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial, reduce
+from functools import partial
 
 from ..dtypes import INT64, Kind
 from ..ir import primitives
-from ..ir.builder import FALSE, TRUE
+from ..ir.builder import FALSE
 from ..ir.nodes import (
     Apply,
     Block,
@@ -75,7 +75,9 @@ def _meets_in_another_pass(write: Apply, loops: Sequence[Loop], kind: Primitive)
 
 
 def _counters(loop: Loop) -> list[Var]:
-    sums = {s.results[0]: s.operands for s in applications(loop.body, ADD)}
+    sums: dict[Value, tuple[Value, ...]] = {
+        s.results[0]: s.operands for s in applications(loop.body, ADD)
+    }
     return [
         carried
         for carried, following in zip(loop.carried, loop.body.yields, strict=True)
@@ -108,13 +110,17 @@ def is_overwritten(function: Function, write: Apply, primal: Rewriter) -> Value:
     )
 
     def same(ours: Iterable[Value], theirs: Iterable[Value]) -> Value:
-        equal = map(partial(build.apply, primitives.EQUAL), ours, primal.values(theirs))
-        return reduce(partial(build.apply, primitives.AND), equal, TRUE)
+        return build.all_of(
+            map(partial(build.apply, primitives.EQUAL), ours, primal.values(theirs))
+        )
 
     class Watcher(Flagger):
         def may_change_flag(self, statement: Statement) -> bool:
-            is_store = isinstance(statement, Apply) and statement.primitive is STORE
-            return statement is write or (is_store and _may_meet(statement, write))
+            return statement is write or (
+                isinstance(statement, Apply)
+                and statement.primitive is STORE
+                and _may_meet(statement, write)
+            )
 
         def apply(self, old: Apply, operands: tuple[Value, ...]) -> Sequence[Value]:
             if old.primitive is STORE and self.may_change_flag(old):

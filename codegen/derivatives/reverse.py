@@ -7,10 +7,10 @@ from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from ..dtypes import BOOL, INT64
 from ..ir import primitives
 from ..ir.builder import TRUE, constant
-from ..ir.nodes import Apply, Block, If, Loop, Value, Var, walk
+from ..ir.nodes import Apply, Block, If, Loop, Value, Var, applications, defined_in, uses, walk
 from ..passes.rewriter import Rewriter, fresh
 from .accumulation import only_accumulates
-from .forward import READS
+from .forward import READS, Forward
 from .partials import Site
 from .row_sums import Rows
 from .terms import Term, Terms, from_slots
@@ -19,6 +19,8 @@ from .terms import Term, Terms, from_slots
 # that is the same all along a row have yet to be summed.
 Key = tuple[Hashable, bool]
 Cotangents = dict[Key, Term]
+# The same, by the slot of a statement's result.
+Seeds = dict[tuple[int, bool], Term]
 
 
 class WithoutEffects(Rewriter):
@@ -75,12 +77,14 @@ class Reverse:
             }
             if isinstance(statement, Apply):
                 self._apply(statement, seeds)
-            elif seeds or any(not s.results and not s.blocks for s in walk(Block([statement]))):
-                assert isinstance(statement, If | Loop)
-                visit = self._branch if isinstance(statement, If) else self._loop
-                visit(statement, seeds)
+            elif not seeds and all(s.results or s.blocks for s in walk(Block([statement]))):
+                continue
+            elif isinstance(statement, If):
+                self._branch(statement, seeds)
+            elif isinstance(statement, Loop):
+                self._loop(statement, seeds)
 
-    def _apply(self, old: Apply, seeds: dict[tuple[int, bool], Term]) -> None:
+    def _apply(self, old: Apply, seeds: Seeds) -> None:
         terms, operands = self.terms, self.primal.values(old.operands)
         if old.primitive is primitives.REPORT:
             terms.effect(old.primitive, *operands, detail=old.detail)
@@ -96,9 +100,7 @@ class Reverse:
                     spread = is_share or old.primitive is primitives.REDUCE
                     self.add(operand, terms.converted(part, operand.type), spread)
 
-    def _nested(
-        self, block: Block, seeds: dict[tuple[int, bool], Term], may_sum: bool
-    ) -> Cotangents:
+    def _nested(self, block: Block, seeds: Seeds, may_sum: bool) -> Cotangents:
         """What a block adds to the cotangents of values outside it."""
         outer = self.cotangents, self.may_sum
         self.cotangents, self.may_sum = {}, self.may_sum and may_sum
@@ -108,7 +110,7 @@ class Reverse:
         inner, (self.cotangents, self.may_sum) = self.cotangents, outer
         return inner
 
-    def _branch(self, old: If, seeds: dict[tuple[int, bool], Term]) -> None:
+    def _branch(self, old: If, seeds: Seeds) -> None:
         blocks, sides = [], []
         for block in old.blocks:
             with self.terms.inside() as new:
@@ -120,10 +122,32 @@ class Reverse:
         for (target, is_share), term in zip(keys, joined, strict=True):
             self.add(target, term, is_share)
 
-    def _loop(self, old: Loop, seeds: dict[tuple[int, bool], Term]) -> None:
-        if not only_accumulates(old, self.active):
-            return self._loop_backwards(old, seeds)
-        # Every pass has the same cotangents, so the passes can run in their own order.
+    def _loop(self, old: Loop, seeds: Seeds) -> None:
+        if only_accumulates(old, self.active):
+            self._loop_again(old, seeds)
+        elif any(applications(old.body, *READS, primitives.STORE, primitives.UPDATE)):
+            self._loop_backwards(old, seeds)
+        else:
+            self._loop_by_slopes(old, seeds)
+
+    def _loop_by_slopes(self, old: Loop, seeds: Seeds) -> None:
+        """Forward mode gives the slope of each result, for one input of the loop at a time."""
+        terms, whole = self.terms, Block([old])
+        inside = set(defined_in(whole))
+        for source in dict.fromkeys(v for v in uses(whole) if v in self.active and v not in inside):
+            pusher = Forward(terms, self.active)
+            pusher.renamed = dict(self.primal.renamed)
+            pusher.tangents[source] = Term(constant(source.type, 1))
+            pusher.splice(whole)
+            for (slot, is_share), seed in seeds.items():
+                slope = pusher.tangents[old.results[slot]]
+                if slope and (is_share or source not in self.along):
+                    product = terms.apply(primitives.MULTIPLY, seed.value, slope.value)
+                    term = Term(terms.cast(product, source.type), (*seed.guard, *slope.guard))
+                    self.add(source, term, is_share)
+
+    def _loop_again(self, old: Loop, seeds: Seeds) -> None:
+        """Every pass has the same cotangents, so the passes can run in their own order."""
         carried, starts = fresh(old.carried), self.primal.values(old.operands)
         self.primal.rename(old.carried, carried)
         with self.terms.inside() as body:
@@ -133,7 +157,7 @@ class Reverse:
         for (slot, is_share), term in seeds.items():
             self.add(old.operands[slot], term, is_share)
 
-    def _loop_backwards(self, old: Loop, seeds: dict[tuple[int, bool], Term]) -> None:
+    def _loop_backwards(self, old: Loop, seeds: Seeds) -> None:
         """Nothing is stored, so each pass first runs all those before it again."""
         terms, zero, one = self.terms, constant(INT64, 0), constant(INT64, 1)
         kinds = sorted({True, *(is_share for _, is_share in seeds)})
@@ -148,12 +172,12 @@ class Reverse:
             for slot, is_share in keys:
                 yield from terms.as_slots(term_of(slot, is_share), old.carried[slot].type)
 
-        def arriving(values: Sequence[Value]) -> dict[tuple[int, bool], Term]:
+        def arriving(values: Sequence[Value]) -> Seeds:
             return dict(zip(keys, map(from_slots, values[2::2], values[3::2]), strict=True))
 
         *_, count = self._replayed(old, None)
-        starts = (terms.apply(primitives.MORE, count, zero), count)
-        starts = (*starts, *leaving(lambda *key: seeds.get(key)))
+        going = terms.apply(primitives.MORE, count, zero)
+        starts = (going, count, *leaving(lambda *key: seeds.get(key)))
         carried = tuple(Var(start.type) for start in starts)
         with terms.inside() as body:
             earlier = terms.apply(primitives.SUBTRACT, carried[1], one)

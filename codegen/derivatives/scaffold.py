@@ -21,9 +21,9 @@ from ..ir.rules import (
     covers_its_source,
 )
 from ..language.rules import converted_to, literal, operate
+from ..schema.keys import RULED_KINDS
 from ..schema.model import DTypeSource, Entry, Open, Result
 from ..schema.parameters import Parameter, ParameterType
-from ..schema.results import RULED_KINDS
 from ..schema.signature import Argument as Declared
 from ..schema.signature import Return, Type
 

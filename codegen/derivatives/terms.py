@@ -6,15 +6,14 @@ by zero, so that a NaN from a branch not taken never reaches a gradient.
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from ..dtypes import BOOL, DType
 from ..ir import primitives
-from ..ir.builder import FALSE, TRUE, Builder, constant
-from ..ir.nodes import Block, Const, Statement, Value, defined_in
+from ..ir.builder import FALSE, Builder, constant
+from ..ir.nodes import Block, Const, If, Statement, Value, Var, defined_in
 from ..ir.primitives import Primitive
 
 # A bool, and what it must be.
@@ -49,8 +48,7 @@ class Terms(Builder):
         return [s for block in (*self._outer, self.block) for s in block.statements]
 
     def holds(self, guard: Iterable[Condition]) -> Value:
-        sides = [value if wanted else self.apply(primitives.NOT, value) for value, wanted in guard]
-        return functools.reduce(functools.partial(self.apply, primitives.AND), sides, TRUE)
+        return self.all_of(v if wanted else self.apply(primitives.NOT, v) for v, wanted in guard)
 
     def where(self, guard: Iterable[Condition], value: Value) -> Value:
         masked = self.apply(primitives.SELECT, self.holds(guard), value, constant(value.type, 0))
@@ -100,35 +98,28 @@ class Terms(Builder):
     ) -> tuple[Sequence[Value], list[Term | None]]:
         """Ends a branch. Gives the values that its blocks yielded, and a term for each pair."""
         inner = {value for block in blocks for value in defined_in(block)}
-        count, guards = len(blocks[0].yields), []
+        yielded = [Var(value.type) for value in blocks[0].yields]
+        joined: list[Term | None] = []
+        results = list(yielded)
         for pair in pairs:
-            present = [term for term in pair if term]
-            outer = [c for t in present[:1] for c in t.guard if c[0] not in inner]
-            outer = [c for c in outer if c in present[-1].guard]
-            is_flagged = any(c not in outer for term in present for c in term.guard)
-            if len(present) == 1:
-                outer.append((condition, pair[0] is not None))
-            guards.append((outer, is_flagged) if present else None)
+            if not (present := [term for term in pair if term]):
+                joined.append(None)
+                continue
+            # What both sides know from outside needs no flag.
+            guard = [c for c in present[0].guard if c[0] not in inner and c in present[-1].guard]
+            value, flag = Var(present[0].value.type), Var(BOOL, "counts")
+            results += [value, flag]
             for block, term in zip(blocks, pair, strict=True):
                 with self.inside(block):
-                    if present:
-                        block.yields += self._leaving(term, present[0].value.type, outer)
-        results = self.branch(condition, *blocks)
-        slots, terms = iter(results[count:]), []
-        for guard in guards:
-            if guard is None:
-                terms.append(None)
-                continue
-            value, flag = next(slots), next(slots)
-            terms.append(Term(value, (*guard[0], *[(flag, True)] * guard[1])))
-        return results[:count], list(terms)
-
-    def _leaving(
-        self, term: Term | None, dtype: DType, outer: Sequence[Condition]
-    ) -> tuple[Value, Value]:
-        if term is None:
-            return constant(dtype, 0), constant(BOOL, False)
-        return term.value, self.holds(c for c in term.guard if c not in outer)
+                    own = self.holds(c for c in term.guard if c not in guard) if term else FALSE
+                    block.yields += (term.value if term else constant(value.type, 0), own)
+            if any(c not in guard for term in present for c in term.guard):
+                guard.append((flag, True))
+            if len(present) == 1:
+                guard.append((condition, pair[0] is not None))
+            joined.append(Term(value, tuple(guard)))
+        self.append(If(tuple(results), condition, *blocks))
+        return yielded, joined
 
 
 def from_slots(value: Value, flag: Value) -> Term:

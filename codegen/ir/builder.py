@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from ..dtypes import BOOL, DType, Kind
@@ -67,6 +67,12 @@ class Builder:
 
     def cast(self, value: Value, dtype: DType) -> Value:
         return self.apply(primitives.CAST, value, type=dtype)
+
+    def all_of(self, conditions: Iterable[Value]) -> Value:
+        every: Value = TRUE
+        for condition in conditions:
+            every = self.apply(primitives.AND, every, condition)
+        return every
 
     def call(self, function: Function, *operands: Value) -> tuple[Var, ...]:
         results = tuple(Var(value.type) for value in function.body.yields)
