@@ -156,11 +156,15 @@
 - func: remainder(Tensor self, Tensor other) -> Tensor
   doc: What `floor_divide` leaves. Unless it is zero, it has the sign of `other`.
   dtypes: numeric
+  ulp: 0.5
+  reference: opsmith.references.remainder
   pointwise: remainder(self, other)
 
 - func: fmod(Tensor self, Tensor other) -> Tensor
   doc: The exact remainder that has the sign of `self`.
   dtypes: numeric
+  ulp: 0.5
+  reference: opsmith.references.fmod
   pointwise: fmod(self, other)
 
 - func: gcd(Tensor self, Tensor other) -> Tensor
@@ -435,7 +439,7 @@
   doc: The angle of the point `(other, self)`, from -pi to pi.
   dtypes: floating
   ulp: 2
-  reference: mpmath.atan2
+  reference: opsmith.references.atan2
   pointwise: atan2(self, other)
 
 - func: sinh(Tensor self) -> Tensor
@@ -541,7 +545,7 @@
   ulp: 4
   reference: opsmith.references.softplus
   samples:
-    beta: [1, 0.59375]
+    beta: [1, 0.59375, 0.0029296875]
   pointwise: softplus(self, beta, threshold)
 
 - func: mish(Tensor self) -> Tensor
@@ -1062,6 +1066,7 @@
 - func: var.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=None, bool keepdim=False) -> Tensor
   doc: The sum of squared deviations from the mean, over the count less `correction` (by default 1).
   <<: *moment
+  reference: opsmith.row_references.var
   rowwise: variance(self, 1 if correction is None else correction)
   derivative: grad * variance_slope(self, 1 if correction is None else correction)
 
@@ -1074,6 +1079,7 @@
 - func: std.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=None, bool keepdim=False) -> Tensor
   doc: The square root of `var`.
   <<: *moment
+  reference: opsmith.row_references.std
   rowwise: standard_deviation(self, 1 if correction is None else correction)
   derivative: grad * standard_deviation_slope(self, 1 if correction is None else correction)
 
@@ -1090,6 +1096,8 @@
   ulp: 8
   error_scale: norm(self, ord) / abs(ord) if 0 < abs(ord) < 1 else 0
   helpers: kernels/norms.py
+  reference: opsmith.row_references.vector_norm
+  samples: {ord: [2, 0, 1, 3, 0.5, -1, inf, -inf]}
   rowwise: norm(self, ord)
 
 - func: layer_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight=None, Tensor? bias=None, float eps=1e-05) -> Tensor
@@ -1104,6 +1112,7 @@
   ulp: 8
   error_scale: max(abs(standardized(input, eps))) * (1.0 if weight is None else abs(weight))
   helpers: kernels/moments.py
+  reference: opsmith.row_references.layer_norm
   rowwise: |
     y = standardized(input, eps)
     return fma(y, 1.0 if weight is None else weight, -0.0 if bias is None else bias)
@@ -1120,6 +1129,8 @@
   dims: range(-len(normalized_shape), 0)
   ulp: 8
   helpers: kernels/moments.py
+  reference: opsmith.row_references.rms_norm
+  samples: {eps: [1e-6, 0.5, None]}
   rowwise: |
     y = over_root_mean_square(input, EPSILON if eps is None else eps)
     return y if weight is None else y * weight
@@ -1136,6 +1147,7 @@
   ulp: 8
   error_scale: abs(max(self))
   helpers: kernels/softmax.py
+  reference: opsmith.row_references.logsumexp
   rowwise: logsumexp(self, short=T in (float16, bfloat16))
   derivative: spread_by_softmax(self, grad, short=T in (float16, bfloat16))
 
@@ -1145,6 +1157,7 @@
   dims: dim
   ulp: 4
   helpers: kernels/softmax.py
+  reference: opsmith.row_references.softmax
   rowwise: softmax(self, short=T in (float16, bfloat16))
   derivative: softmax_gradient(self, grad, short=T in (float16, bfloat16))
 
@@ -1154,6 +1167,7 @@
   dims: dim
   ulp: 8
   helpers: kernels/softmax.py
+  reference: opsmith.row_references.log_softmax
   rowwise: log_softmax(self, short=T in (float16, bfloat16))
   derivative: grad - spread_by_softmax(self, sum(grad), short=T in (float16, bfloat16))
 

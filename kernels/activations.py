@@ -32,6 +32,9 @@ from .primitives import by_dtype, derivative, fma, greater, lesser
 # From here, `1 + exp(-x)` rounds to 1.
 SIGMOID_FLAT_FROM = 40.0
 
+# Up to here, the low word of exp(-x) is normal.
+MISH_WORDS_UP_TO = by_dtype(float32=67.0, float64=668.0)
+
 # Here, the exponent of the tanh form of gelu has just not passed DECAYED_FROM.
 TANH_GELU_FLAT_FROM = by_dtype(float32=11.125, float64=21.75)
 
@@ -171,7 +174,14 @@ def smooth_ramp(x: float, beta: float) -> float:
     high, low = two_product(x, beta)
     falling = (-high, -low) if high > 0.0 else (high, low)
     total = plus_log1p_exp(greater(0.0, high), falling)
-    return total if beta == 1.0 else total / beta
+    if beta == 1.0:
+        return total
+    usual = x if high > SIGMOID_FLAT_FROM else total / beta
+    if high < -NORMAL_UP_TO:
+        # A small beta would magnify the rounding of a subnormal.
+        root = wide_exp((0.5 * high, 0.5 * low))
+        return root / beta * root
+    return usual
 
 
 def softplus(x: float, beta: float = 1.0, threshold: float = 20.0) -> float:
@@ -179,12 +189,26 @@ def softplus(x: float, beta: float = 1.0, threshold: float = 20.0) -> float:
     return x if x * beta > threshold else curved
 
 
+def mish_parts(x: float) -> tuple[float, float, float]:
+    """`t = tanh(softplus(x))`, its slope, and that slope's relative slope. `exp(x)` is `a / b`."""
+    odds = exp(-abs(x))
+    a, b = (1.0, odds) if x > 0.0 else (odds, 1.0)
+    above = a * fma(2.0, b, a)
+    total = fma(2.0 * b, b, above)
+    t = above / total
+    return t, 4.0 * a * b * b * (a + b) / (total * total), fma(-2.0 * t, a, b) / (a + b)
+
+
+def mish_curve(x: float) -> float:
+    _, slope, relative = mish_parts(x)
+    return slope * fma(within(x, -DECAYED_FROM), relative, 2.0)
+
+
+@derivative(x=lambda x: mish_curve(x))
 def mish_slope(x: float) -> float:
-    """With `e = exp(x)` and `n = e (e + 2)`, it is `(n (n + 2) + 4 x e (e + 1)) / (n + 2)^2`."""
-    x = greater(DECAYED_FROM, lesser(SIGMOID_FLAT_FROM / 2.0, x))
-    e = exp(x)
-    total = fma(e, e + 2.0, 2.0)
-    return e / total * fma(4.0 * x, (e + 1.0) / total, e + 2.0)
+    t, slope, _ = mish_parts(x)
+    usual = fma(lesser(-DECAYED_FROM, x), slope, t)
+    return fading(1.0 + x, x) if x < -NORMAL_UP_TO else usual
 
 
 @derivative(x=lambda x: mish_slope(x))
@@ -197,4 +221,4 @@ def mish(x: float) -> float:
     total, total_error = two_sum(n, 2.0)
     high, low = wide_divide((n, n_error), (total, total_error + n_error))
     usual = x if x > SIGMOID_FLAT_FROM else copysign(fma(x, high, x * low), x)
-    return fading(x, x) if x < -NORMAL_UP_TO + 20.0 else usual
+    return fading(x, x) if x < -MISH_WORDS_UP_TO else usual

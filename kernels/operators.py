@@ -103,8 +103,12 @@ def _floor_division(a: int | float, b: int | float) -> float:
 
 
 def _modulo(a: int | float, b: int | float) -> float:
-    return copysign(remainder(a, b), b) if is_floating(a) else remainder(a, b)
+    rest = remainder(a, b)
+    # As in Python, a zero has the divisor's sign. Unlike `copysign`, sums keep the gradient there.
+    return (rest + 0.0 if b > 0.0 else -(0.0 - rest)) if is_floating(rest) else rest
 
 
 def _power(a: int | float, b: int | float) -> float:
+    if not is_floating(b) and b < 0:
+        raise ValueError("a negative power of an integer; write the base as a float")
     return pow(a, b)

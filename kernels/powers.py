@@ -75,11 +75,11 @@ def moderate_power(x: float, y: float) -> tuple[float, float]:
     return fma(r, polynomial(r, EXP2_SERIES), 1.0) * power_from_sum(total), whole
 
 
-def any_power(x: float, y: float) -> float:
+def any_power(x: float, y: float, y_error: float = 0.0) -> float:
     size = abs(x)
     high, low = wide_log(size)
     product, error = two_product(y, high)
-    of_size = wide_exp((product, fma(y, low, error)))
+    of_size = wide_exp((product, fma(y, low, fma(y_error, high, error))))
     if y == 0.0 or x == 1.0:
         return 1.0
     if isnan(x) or isnan(y) or (-inf < x < 0.0 and floor(y) != y):
@@ -90,24 +90,33 @@ def any_power(x: float, y: float) -> float:
     return -power if odd and signbit(x) else power
 
 
-def slope_in_base(x: float, y: float) -> float:
-    """`y x^(y - 1)`, mended for the rounding of that exponent, which log(x) magnifies."""
-    if y == 0.0 and not isfinite(1.0 / x):
-        return 0.0
-    lowered, error = two_sum(y, -1.0)
-    power = float_power(x, lowered)
-    if abs(error) > 0.0 and 0.0 < abs(power) < inf:
-        # An even y too large to be lowered keeps its parity, where it should lose it.
-        power = fma(power, error * log(abs(x)), power)
-        return -y * power if x < 0.0 and abs(error) == 1.0 else y * power
-    return y * power if power != 0.0 or isfinite(y) else power
+def slope_in_exponent(x: float, y: float, power: float) -> float:
+    vanishes = (x == 0.0 and y >= 0.0) or (x == inf and y < 0.0)
+    return 0.0 if vanishes else power * log(x)
+
+
+def slope_in_base(x: float, y: float, power: float) -> float:
+    lowered = lowered_power(x, y, power)
+    slope = y * lowered
+    return 0.0 if isnan(slope) and (y == 0.0 or lowered == 0.0) else slope
 
 
 @derivative(
-    x=lambda x, y: 0.0 if y == 0.0 and isnan(x) else slope_in_base(x, y),
-    y=lambda x, y, result: (
-        0.0 if (x == 0.0 and y >= 0.0) or (x == inf and y < 0.0) else result * log(x)
-    ),
+    x=lambda x, y, result: slope_in_base(x, y - 1.0, result),
+    y=lambda x, y, result: slope_in_exponent(x, y - 1.0, result),
+    power=lambda: 0,
+)
+def lowered_power(x: float, y: float, power: float) -> float:
+    """`x^(y - 1)`, given `x^y`. The exponent is not rounded, since log(x) would magnify that."""
+    usual = x if y == 2.0 else 1.0 if y == 1.0 else power / x
+    if is_outside(abs(power), SMALLEST_NORMAL, inf) and y not in (1.0, 2.0):
+        return any_power(x, *two_sum(y, -1.0))
+    return usual
+
+
+@derivative(
+    x=lambda x, y, result: slope_in_base(x, y, result),
+    y=lambda x, y, result: slope_in_exponent(x, y, result),
 )
 def float_power(x: float, y: float) -> float:
     if is_simple(y):

@@ -47,6 +47,23 @@ def lerp(start: mpf, end: mpf, weight: mpf) -> mpf:
     return start + mp.fmul(weight, gap, exact=True)
 
 
+def fmod(a: mpf, b: mpf) -> mpf:
+    if b == 0 or mp.isinf(a):
+        raise ZeroDivisionError("there is no remainder")
+    # mpmath divides the exact integers, and rounds only what is left.
+    return a if abs(a) < abs(b) else mp.sign(a) * mp.fmod(abs(a), abs(b))
+
+
+def remainder(a: mpf, b: mpf) -> mpf:
+    rest = fmod(a, b)
+    return rest + b if rest != 0 and (rest < 0) != (b < 0) else rest
+
+
+def atan2(y: mpf, x: mpf) -> mpf | None:
+    """mpmath has no signed zeros, which decide the angle on the axes."""
+    return None if y == 0 or (mp.isinf(y) and mp.isinf(x)) else mp.atan2(y, x)
+
+
 def power(x: mpf, y: mpf) -> mpf:
     if not (mp.isfinite(x) and mp.isfinite(y)):
         raise ValueError("a power at an infinity is a convention")

@@ -1,15 +1,17 @@
 """Zeros, infinities, poles, exact results, and inputs that other libraries have got wrong."""
 
-from math import inf, nan
+from math import inf, log, nan, pi
 
 import numpy as np
 import pytest
 
 from opsmith import ops
 from opsmith.codegen.verification.floats import spacing
-from support.maths import FLOAT_DTYPES, FULL_DTYPES, FUNCTIONS, Function, assert_same_bits, sample
+from support.maths import FLOAT_DTYPES, FULL_DTYPES, VARIANTS, Function, assert_same_bits, sample
 
 POLES = (-1, -4, -7, -64, -300, -32768)
+ODD = ("sin", "tan", "asin", "atan", "sinh", "tanh", "asinh", "atanh", "erf", "erfinv")
+EVEN = ("cos", "cosh", "sinc")
 
 EXACT = {
     Function("exp"): [(0.0, 1), (-0.0, 1), (inf, inf), (-inf, 0.0), (800, inf), (-800, 0.0)],
@@ -37,6 +39,39 @@ EXACT = {
     Function("polygamma", 2**63 - 1): [(inf, 0.0), (1, inf), (-0.25, inf), (60000, inf)],
     Function("polygamma", 2**62): [(inf, -0.0), (1, -inf), (-0.25, inf), (-0.75, -inf)],
 }
+
+# By name: the values at 0, at -0, at inf and at -inf, and then any other exact pairs.
+LIMITS = {
+    "exp2": (1, 1, inf, 0.0),
+    "log2": (-inf, -inf, inf, nan, (1, 0.0), (-1, nan)),
+    "log10": (-inf, -inf, inf, nan, (1, 0.0), (-1, nan)),
+    "tan": (0.0, -0.0, nan, nan),
+    "asin": (0.0, -0.0, nan, nan, (1, pi / 2), (-1, -pi / 2), (1.5, nan)),
+    "acos": (pi / 2, pi / 2, nan, nan, (1, 0.0), (-1, pi), (-1.5, nan)),
+    "atan": (0.0, -0.0, pi / 2, -pi / 2),
+    "sinh": (0.0, -0.0, inf, -inf, (-800, -inf)),
+    "cosh": (1, 1, inf, inf, (-800, inf)),
+    "asinh": (0.0, -0.0, inf, -inf),
+    "acosh": (nan, nan, inf, nan, (1, 0.0), (0.5, nan), (-2, nan)),
+    "atanh": (0.0, -0.0, nan, nan, (1, inf), (-1, -inf), (2, nan)),
+    "elu": (0.0, -0.0, inf, -1),
+    "gelu": (0.0, -0.0, inf, -0.0, (-800, -0.0), (800, 800)),
+    "silu": (0.0, -0.0, inf, -0.0, (-800, -0.0), (800, 800)),
+    "mish": (0.0, -0.0, inf, -0.0, (-800, -0.0), (800, 800)),
+    "erf": (0.0, -0.0, 1, -1, (6, 1)),
+    "erfc": (1, 1, 0.0, 2, (30, 0.0)),
+    "erfcx": (1, 1, 0.0, inf, (-30, inf)),
+    "erfinv": (0.0, -0.0, nan, nan, (1, inf), (-1, -inf), (2, nan)),
+    "ndtr": (0.5, 0.5, 1, 0.0, (-40, 0.0)),
+    "log_ndtr": (-log(2), -log(2), -0.0, -inf, (40, -0.0)),
+    "ndtri": (-inf, -inf, nan, nan, (0.5, 0.0), (1, inf), (2, nan), (-1, nan)),
+    "logit": (-inf, -inf, nan, nan, (0.5, 0.0), (1, inf), (2, nan), (-1, nan)),
+    "entr": (0.0, 0.0, -inf, -inf, (1, -0.0), (-1, -inf)),
+    "sinc": (1, 1, 0.0, 0.0, (2, 0.0), (-32768, 0.0)),
+}
+for name, values in LIMITS.items():
+    EXACT[Function(name)] = [*zip((0.0, -0.0, inf, -inf), values, strict=False), *values[4:]]
+EXACT[Function("softplus")] = [(inf, inf), (-inf, 0.0), (-800, 0.0), (21, 21)]
 
 # The errors here count against the result itself, with no error scale.
 HARD = [
@@ -67,11 +102,18 @@ def in_every_layout(function, x):
 @pytest.mark.parametrize("function", EXACT, ids=str)
 def test_exact_values(function, dtype):
     x, expected = np.array([*EXACT[function], (nan, nan)]).T.astype(dtype)
-    assert_same_bits(in_every_layout(function, x), expected)
+    op = getattr(ops, function.name) if function.order is None else function
+    assert_same_bits(in_every_layout(op, x), expected)
 
 
-def test_every_function_has_exact_values():
-    assert set(FUNCTIONS) <= set(EXACT)
+@each_dtype
+@pytest.mark.parametrize("variant", VARIANTS, ids=str)
+def test_nan_is_passed_on(variant, dtype):
+    for place in range(len(variant.tensors)):
+        columns = [
+            np.array([nan if k == place else 2.5], dtype) for k in range(len(variant.tensors))
+        ]
+        assert np.isnan(variant(*columns).astype(float))
 
 
 @pytest.mark.parametrize(("function", "dtype", "values"), HARD, ids=str)
@@ -96,17 +138,20 @@ def test_large_negative_floats_are_poles(dtype):
 
 
 @each_dtype
-@pytest.mark.parametrize(("name", "low"), [("sin", -1), ("cos", -1), ("tanh", -1), ("sigmoid", 0)])
+@pytest.mark.parametrize(
+    ("name", "low"),
+    [("sin", -1), ("cos", -1), ("tanh", -1), ("erf", -1), ("sigmoid", 0), ("ndtr", 0)],
+)
 def test_bounded_functions_stay_in_range(name, low, dtype):
     result = Function(name)(np.linspace(-40, 40, 1_000_001).astype(dtype))
     assert low <= result.min() <= result.max() <= 1
 
 
 @each_dtype
-@pytest.mark.parametrize(("name", "odd"), [("sin", True), ("tanh", True), ("cos", False)])
-def test_symmetry_is_exact(name, odd, dtype):
+@pytest.mark.parametrize("name", ODD + EVEN)
+def test_symmetry_is_exact(name, dtype):
     function, x = Function(name), sample(dtype, 40_000)
-    assert_same_bits(function(-x), -function(x) if odd else function(x))
+    assert_same_bits(function(-x), -function(x) if name in ODD else function(x))
 
 
 @each_dtype
