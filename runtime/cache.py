@@ -38,7 +38,7 @@ class Record(NamedTuple):
     opsmith: str
     answers: Answers
     # Digests, of each compiler's version and of each header from outside the folder.
-    compilers: list[tuple[Sequence[str], str]]
+    compilers: Sequence[tuple[Sequence[str], str]]
     headers: dict[str, str]
 
     @staticmethod
@@ -67,7 +67,10 @@ def cache_folder(key: Iterable[object], label: str) -> Path:
 
 
 def schema_folder(snapshot: Snapshot, isa: str, derived: tuple[str, str] | None = None) -> Path:
-    return cache_folder([snapshot.schema, derived], isa)
+    """A schema keeps its folder through edits. An installed one keeps it wherever it moves."""
+    _, installed, within = str(snapshot.schema).rpartition(f"{os.sep}site-packages{os.sep}")
+    text = snapshot.copy().ask("text", snapshot.schema) if installed else ""
+    return cache_folder([within, text, derived], isa)
 
 
 def find_binary(folder: Path, snapshot: Snapshot) -> Path | None:
@@ -75,6 +78,7 @@ def find_binary(folder: Path, snapshot: Snapshot) -> Path | None:
     record = Record.read(folder)
     if not (
         record
+        and record.schema == str(snapshot.schema)  # Else its headers may be others.
         and snapshot.agrees_with(record.answers)
         and record.opsmith == opsmith_digest()
         and all(file_digest(path) == known for path, known in record.headers.items())

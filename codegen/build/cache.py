@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from opsmith.cache import (
@@ -24,10 +23,9 @@ from opsmith.snapshot import Snapshot, read_bytes
 from ..cuda.compiler import requested_nvcc
 from ..emit.library import render_library
 from ..ir.op import Op
-from .eviction import make_room_for, remove_locked
+from .eviction import build_folder, make_room_for
 from .folder import replace_file
-from .ledger import was_killed
-from .library import LIBRARY, library_project, locked, sources_project
+from .library import LIBRARY, library_project, sources_project
 from .reuse import render_reusing
 from .toolchain import Toolchain
 
@@ -44,7 +42,7 @@ def build_schema(
     folder = schema_folder(snapshot, isa, derived)
     with snapshot.in_use() as schema:
         read_bytes(schema)  # A mistyped path leaves nothing in the cache.
-    with _build_folder(folder):
+    with build_folder(folder):
         if not cuda and (binary := find_binary(folder, snapshot)):
             return binary  # Another process built it while this one waited.
         version = opsmith_digest()
@@ -71,20 +69,9 @@ def build_schema(
 def build_ops(key: Iterable[object], ops: Sequence[Op], isas: Sequence[str]) -> Path:
     """Builds and opens ops that no schema has as they are. Calls with one `key` share objects."""
     folder = cache_folder([*key, *isas], "ops")
-    with _build_folder(folder):
+    with build_folder(folder):
         library_project(ops, Toolchain.find(), isas, requested_nvcc()).build(folder)
         return keep_open(publish(folder))
-
-
-@contextmanager
-def _build_folder(folder: Path) -> Iterator[None]:
-    if was_killed(folder):
-        # Its compilers may still be running. They cannot write into a new folder of the same name.
-        with locked(folder):
-            if was_killed(folder):
-                remove_locked(folder)
-    with locked(folder):
-        yield
 
 
 def publish(folder: Path) -> Path:

@@ -1,4 +1,4 @@
-"""Lists what is in the cache, and keeps it within its size.
+"""Locks and lists the folders of the cache, and keeps them within their size.
 
 Removing a folder never breaks a running process: that has its binaries open, and the text of its
 schemas in memory. A folder in which a build is running is left alone.
@@ -10,15 +10,16 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import filelock
 
-from opsmith.cache import SIZE, cache_root
+from opsmith.cache import SIZE, cache_root, digest
 
-from .folder import LOCK, replace_file
+from .folder import MANIFEST, replace_file
+from .ledger import was_killed
 from .ninja import BuildError
 
 _DEFAULT_LIMIT = "1G"
@@ -32,6 +33,25 @@ class Cached:
     folder: Path
     size: int
     last_used: float
+
+
+@contextmanager
+def build_folder(folder: Path) -> Iterator[None]:
+    """Creates a folder in the cache, and keeps other builds and eviction out of it."""
+    with _lock(folder):
+        if was_killed(folder):
+            # Its compilers may still be running. They cannot write into a new folder of that name.
+            shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / SIZE).touch()
+        yield
+
+
+def _lock(folder: Path) -> filelock.BaseFileLock:
+    """It dies with its holder. Locks come from a fixed set, as none could safely be removed."""
+    root = cache_root()
+    (root / ".locks").mkdir(exist_ok=True)
+    return filelock.FileLock(root / ".locks" / digest(os.fsencode(folder.name))[:3])
 
 
 def size_limit() -> int:
@@ -52,7 +72,7 @@ def _scan(root: Path) -> Iterator[Cached]:
             yield Cached(folder, int((folder / SIZE).read_bytes()), (folder / SIZE).stat().st_mtime)
         except (OSError, ValueError):  # No build in it has finished.
             with suppress(OSError):
-                if (folder / LOCK).exists():
+                if (folder / SIZE).exists() or (folder / MANIFEST).exists():
                     yield Cached(folder, _disk_usage(folder), folder.stat().st_mtime)
 
 
@@ -64,7 +84,6 @@ def make_room_for(folder: Path) -> None:
     """Notes the size of a folder that was just built in, and evicts the least recently used."""
     size = _disk_usage(folder)
     replace_file(folder / SIZE, str(size).encode())
-    os.utime(folder / SIZE)
     room = size_limit() - size
     for cached in cached_folders():
         if cached.folder != folder and (room := room - cached.size) < 0:
@@ -73,18 +92,6 @@ def make_room_for(folder: Path) -> None:
 
 def evict(folder: Path) -> bool:
     """Whether it is gone."""
-    with suppress(OSError), filelock.FileLock(folder / LOCK, timeout=0):  # Timeout is an OSError.
-        remove_locked(folder)
+    with suppress(OSError), _lock(folder).acquire(timeout=0):  # Timeout is an OSError.
+        shutil.rmtree(folder)
     return not folder.exists()
-
-
-def remove_locked(folder: Path) -> None:
-    """The lock goes last, since another build may start as soon as it has gone."""
-    for path in folder.iterdir():
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path, ignore_errors=True)
-        elif path.name != LOCK:
-            path.unlink(missing_ok=True)
-    (folder / LOCK).unlink(missing_ok=True)
-    with suppress(OSError):
-        folder.rmdir()

@@ -8,8 +8,7 @@ from pathlib import Path
 import opsmith
 
 RUNTIME = Path(opsmith.__file__).resolve().parent
-LOCK = ".lock"
-_MANIFEST = ".opsmith-files"
+MANIFEST = ".opsmith-files"
 
 
 def runtime_files(folder: str, pattern: str = "**/*", renamed: str = "") -> dict[str, str]:
@@ -28,7 +27,7 @@ def write_files(folder: Path, files: Mapping[str, str]) -> list[str]:
     An unchanged file is not touched, so ninja leaves it be. Only a file that an earlier call wrote
     is ever removed.
     """
-    manifest = folder / _MANIFEST
+    manifest = folder / MANIFEST
     earlier = manifest.read_text(encoding="utf-8").split("\n") if manifest.exists() else []
     for name in set(earlier) - set(files):
         stale = (folder / name).resolve()

@@ -9,13 +9,11 @@ from pathlib import Path
 
 import filelock
 
-from opsmith.cache import cache_root as cache_root
-
 from ..cuda.compiler import CudaCompiler
 from ..emit.library import LibrarySources, OpSources, render_library
 from ..ir.op import Op
 from .bundles import bundle
-from .folder import LOCK, runtime_files, write_files
+from .folder import runtime_files, write_files
 from .ledger import run_checked
 from .ninja import Graph
 from .toolchain import Toolchain
@@ -97,5 +95,5 @@ def sources_project(
 def locked(folder: Path) -> Iterator[None]:
     """Creates a build folder, and keeps other builds out. The lock dies with its holder."""
     folder.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(folder / LOCK):
+    with filelock.FileLock(folder / ".lock"):
         yield

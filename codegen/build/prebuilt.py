@@ -11,15 +11,14 @@ import sysconfig
 from contextlib import suppress
 from pathlib import Path
 
-from opsmith.cache import BINARIES, GENERATOR, cache_folder, digest, sources_digest
+from opsmith.cache import BINARIES, GENERATOR, SIZE, cache_folder, digest, sources_digest
 from opsmith.snapshot import BUILT_IN_SCHEMA
 
 from ..cuda.compiler import requested_nvcc
 from ..schema.reader import read_entries
 from ..stubs import render_stub
-from .eviction import make_room_for
+from .eviction import build_folder, make_room_for
 from .folder import RUNTIME, replace_file
-from .library import locked
 from .package import build_package
 from .reuse import untyped
 from .toolchain import Toolchain
@@ -57,7 +56,7 @@ def keep_binaries(key: list[object], package: Path) -> None:
     module = package / f"_core{sysconfig.get_config_var('EXT_SUFFIX')}"
     paths = {module, *package.glob("*.so")} - ({*package.glob("_core.*")} - {module})
     contents = {path.name: path.read_bytes() for path in paths}
-    with locked(folder):
+    with build_folder(folder):
         for name, content in contents.items():
             replace_file(folder / BINARIES / name, content)
         digests = {name: digest(content) for name, content in contents.items()}
@@ -73,4 +72,5 @@ def _copy_out(key: list[object], package: Path) -> bool:
         return False
     for name, content in contents.items():
         replace_file(package / name, content)
+    (folder / SIZE).touch()
     return True

@@ -8,6 +8,7 @@ import re
 import shlex
 import sys
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from ..wheels.scaffold import installed_from, package_files
 from . import SUCCESS, WrongCall, add_json, print_json
@@ -56,6 +57,10 @@ def run(options: argparse.Namespace) -> int:
         raise WrongCall(
             "the installer did not record where Opsmith came from; "
             "give its wheel, folder or URL as --opsmith"
+        )
+    if url.startswith("file:") and not Path(unquote(urlsplit(url).path)).exists():
+        print(
+            f"opsmith: warning: pip will look for Opsmith at {url}, which is gone", file=sys.stderr
         )
     files = package_files(name, package, url, options.cuda_archs)
     for path, text in files.items():

@@ -7,9 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from opsmith.cache import cache_root
+
 from ..build.cache import publish
+from ..build.eviction import build_folder
 from ..build.folder import runtime_files
-from ..build.library import LIBRARY, Project, cache_root, locked
+from ..build.library import LIBRARY, Project
 from ..build.ninja import BuildError, Graph
 from ..build.selection import ops_named
 from ..emit.library import OpSources, render_library
@@ -38,7 +41,7 @@ def link_and_load(
     project.graph.link("link_module", command, objects, LIBRARY, *compiler.libraries)
     project.files |= runtime_files("include")
     folder = module_folder(compiler, name)
-    with locked(folder):
+    with build_folder(folder):
         project.build(folder)
         return ctypes.CDLL(str(publish(folder)))
 

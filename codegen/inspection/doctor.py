@@ -17,8 +17,8 @@ from dataclasses import dataclass
 from functools import partial
 
 import opsmith
+from opsmith.cache import cache_root
 
-from ..build.library import cache_root
 from ..build.ninja import BuildError, find_ninja
 from ..build.toolchain import Toolchain
 from ..cuda.toolkit import choose_architectures, find_gpus, find_toolkit, load_driver

@@ -9,7 +9,8 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from ..build.folder import runtime_files
-from ..build.library import Project, locked
+from ..build.eviction import build_folder
+from ..build.library import Project
 from ..build.ninja import Graph, run_ninja
 from ..cuda.compiler import CudaCompiler, nvcc
 from ..cuda.modules import module_folder
@@ -92,7 +93,7 @@ def _compile_and_audit(
     paths = {found[1]: path for path in objects if (found := re.match(r"objects/(.*\.cu)", path))}
     owners = {f"cuda/{sources.slug}.cu": sources.op for sources in own}
     folder = module_folder(compiler, "explained")
-    with locked(folder), ThreadPoolExecutor() as pool:
+    with build_folder(folder), ThreadPoolExecutor() as pool:
         project.write(folder)
         run_ninja(folder, *paths.values())
         found_in = pool.map(

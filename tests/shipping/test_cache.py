@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import opsmith
-from opsmith.codegen.build.library import locked
+from opsmith.codegen.build.eviction import build_folder
 from opsmith.codegen.build.ninja import BuildError
 from opsmith.codegen.cli import main
 from support.installed import run
@@ -101,10 +101,10 @@ def test_clearing_spares_running_programs_builds_and_other_files(tmp_path, cache
     assert main(["cache"]) == 0
     assert str(tmp_path / "native_functions.yaml") in capsys.readouterr().out
 
-    with locked(library._binary.parents[1]):
+    with build_folder(library._binary.parents[1]):
         assert command("clear") == {"removed": 0, "bytes": 0, "kept": 1}
     assert command("clear")["removed"] == 1
-    assert [path.name for path in cache.iterdir()] == ["notes"]
+    assert sorted(path.name for path in cache.iterdir()) == [".locks", "notes"]
 
     x = np.float32([1, 2])
     result, pull_back = opsmith.vjp(library.f, x)
@@ -120,3 +120,17 @@ def test_processes_load_while_another_clears(tmp_path):
         assert main(["cache", "clear"]) == 0
         time.sleep(0.05)
     assert [process.communicate()[0] for process in running] == ["2.0\n"] * 3
+
+
+def test_the_number_of_compilers_is_bounded(tmp_path, monkeypatch):
+    """This compiler fails beside another, as on a host with a limit on processes."""
+    compiler, mark = tmp_path / "compiler", shlex.quote(str(tmp_path / "running"))
+    real = os.environ.get("CXX", "c++")
+    compiler.write_text(f'#!/bin/sh\nmkdir {mark} && {real} "$@" && rmdir {mark}\n')
+    compiler.chmod(0o755)
+    monkeypatch.setenv("CXX", shlex.quote(str(compiler)))
+    monkeypatch.setenv("MAX_JOBS", "none")
+    with pytest.raises(BuildError, match="MAX_JOBS must be a positive integer"):
+        opsmith.load(scaling(tmp_path, 2))
+    monkeypatch.setenv("MAX_JOBS", "1")
+    assert opsmith.load(scaling(tmp_path, 2)).f(1.0) == 2

@@ -180,3 +180,15 @@ def test_linked_helpers_in_a_read_only_folder(tmp_path):
         assert opsmith.load(schema).f(1.0) == factor
         assert sorted(path.name for path in folder.iterdir()) == ["mine.py", schema.name]
         folder.chmod(0o755)
+
+
+def test_moving_an_environment_compiles_nothing(tmp_path):
+    place = "lib/site-packages/moving"
+    first = opsmith.load(
+        write_schema(tmp_path / "old" / place, entry("f(Tensor x) -> Tensor", "-x"))
+    )
+    linked = first._binary.parents[1] / "library.so"
+    before = linked.stat().st_mtime_ns
+    (tmp_path / "old").rename(tmp_path / "new")
+    second = opsmith.load(tmp_path / "new" / place / "native_functions.yaml")
+    assert (second._binary, linked.stat().st_mtime_ns) == (first._binary, before)

@@ -139,6 +139,11 @@ def test_where_opsmith_came_from(origin, url):
     assert Requirement(f"opsmith @ {direct_url(origin)}").url == url
 
 
+def test_an_opsmith_that_has_moved_gets_a_warning(tmp_path, capsys):
+    assert main(["new", str(tmp_path / "a"), "--opsmith", (tmp_path / "gone.whl").as_uri()]) == 0
+    assert "gone.whl, which is gone" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("name", ["2fast", "my ops", "ops-", "é", "class", "numpy", "json", "full"])
 def test_a_name_that_will_not_do_is_refused(name, tmp_path, capsys):
     write_schema(tmp_path / "full", "Someone's work.")
