@@ -58,4 +58,6 @@ def _build(options: argparse.Namespace, snapshot: Snapshot, show_progress: bool)
             raise WrongCall("--cpp goes with neither --cuda nor --gradients")
         return build_for_cpp(snapshot, options.cpp, options.output, show_progress)
     order = SECOND_ORDER if options.gradients is None else options.gradients
-    return build_portable(snapshot, options.output, order, options.cuda, show_progress)
+    return build_portable(
+        snapshot, options.output, order, options.cuda, show_progress, generate.watch
+    )

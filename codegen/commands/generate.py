@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..build.library import locked
 from ..build.portable import portable_project
 from ..diagnostics import counted
 from ..language.library import compile_schema
-from . import SUCCESS, add_json, add_schema, print_json
+from ..schema.model import Entry
+from . import SUCCESS, add_json, add_schema, print_json, progress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,8 +38,13 @@ def add_contents(parser: argparse.ArgumentParser, default_order: str) -> None:
     add_json(parser)
 
 
+def watch(entries: Sequence[Entry]) -> Iterator[Entry]:
+    return progress(entries, lambda entry: entry.signature.full_name)
+
+
 def run(options: argparse.Namespace) -> int:
-    project = portable_project(compile_schema(options.schema), options.gradients or 0, options.cuda)
+    ops = compile_schema(options.schema, watch=watch)
+    project = portable_project(ops, options.gradients or 0, options.cuda)
     with locked(options.output):
         changed = project.write(options.output)
     if options.json:

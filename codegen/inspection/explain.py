@@ -8,8 +8,8 @@ import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from ..build.folder import runtime_files
 from ..build.eviction import build_folder
+from ..build.folder import runtime_files
 from ..build.library import Project
 from ..build.ninja import Graph, run_ninja
 from ..cuda.compiler import CudaCompiler, nvcc

@@ -1,8 +1,10 @@
 """What gets rendered, and what gets rebuilt."""
 
+import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -48,6 +50,15 @@ def test_only_what_an_edit_touches_is_rebuilt(tmp_path):
     build(f, 4)
     assert not (output / "cpu/g.cpp").exists()
     assert (output / "notes.txt").exists()
+
+
+def test_a_build_for_other_machines_has_its_gradients(tmp_path, monkeypatch, capsys):
+    schema = write_schema(tmp_path, entry("f(Tensor x) -> Tensor", "x * x"))
+    assert main(["build", str(schema), "-o", str(tmp_path / "out"), "--json"]) == 0
+    lib = opsmith.Library("built", Path(json.loads(capsys.readouterr().out)["library"]), schema)
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    np.testing.assert_array_equal(opsmith.vjp(lib.f, X)[1](X)[0], 2 * X * X)
+    assert "def __call__" in (tmp_path / "out/library.pyi").read_text()
 
 
 def test_loading_again_runs_the_new_code_and_leaves_the_old(tmp_path):
