@@ -17,6 +17,7 @@ class Traits:
     # Bit k stands for operand k. See Meaning in cuda/memory.cuh.
     indices: int
     moved_bits: int
+    gradients: int
     # The only output, if each position owns one row of it. Otherwise -1.
     row_output: int
     # By operand, the input that it is a copy of, or -1. It is empty unless the body only copies.
@@ -53,6 +54,7 @@ def traits_of(op: Op) -> Traits:
     return Traits(
         indices=having(Open.ANY_INTEGER),
         moved_bits=having(Open.FIRST_VARIABLE) if Flag.MOVES_BITS in op.flags else 0,
+        gradients=sum(1 << k for k, o in outputs.items() if op.entry.results[o.source].gradient_of),
         row_output=rows[0] if has_rows else -1,
         moved_from=moves.pop() if len(moves) == 1 else (),
         accumulates=Flag.ACCUMULATES in op.flags,

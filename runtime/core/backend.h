@@ -71,13 +71,14 @@ struct Work {
   Totals totals[OPSMITH_MAX_RESULTS];  // and only then are these set.
 };
 
-// The operand of a pointwise op whose layout decides the order of the walk: the first output that
+// The operand whose layout decides the order of a walk: the first output of elements that
 // is stored, or else the operand that is broadcast least.
 inline int leading_operand(const Work& work) {
   int largest = 0;
   for (int k = 0; k < work.op->operand_count; ++k) {
     const Operand& operand = work.operands[k];
-    if (writes(work.op->operands[k]) && operand.use == Use::kStored) return k;
+    const opsmith_operand& declared = work.op->operands[k];
+    if (writes(declared) && !declared.per_row && operand.use == Use::kStored) return k;
     if (distinct_elements(*operand.view) > distinct_elements(*work.operands[largest].view))
       largest = k;
   }
@@ -95,9 +96,9 @@ class Backend {
   virtual bool is_host() const { return false; }
 
   // They run the op's kernel, and return the first failed check on data.
-  virtual opsmith_fault pointwise(const Work& work) = 0;
   virtual opsmith_fault indexed(const Work& work) = 0;
   // A back end takes any scratch memory on the device from `host`.
+  virtual opsmith_fault pointwise(const Work& work, Host& host) = 0;
   virtual opsmith_fault rowwise(const Work& work, Host& host) = 0;
   // Sets the stream and parallel_for of `call`, and runs a hand-written kernel on it.
   virtual void dispatch(const opsmith_op& op, int variant, opsmith_dispatch& call) = 0;

@@ -26,6 +26,7 @@ void Call::run(Host& host, Backend& backend) {
   work_.arguments = arguments_;
   work_.domain = &domain_;
   work_.outputs_meet = work_.sums = false;
+  work_.row_dims = 0;
   domain_.ndim = 0;
   plan_.workspace = 0;
   if (op_.kind == OPSMITH_COMPOSE) return run_composed();
@@ -277,7 +278,7 @@ inline opsmith_fault Call::launch() {
   switch (op_.kind) {
     case OPSMITH_POINTWISE:
       if (has_gradients_ && !has_elements_to_write()) return {};
-      if (!(op_.flags & OPSMITH_COPIES)) return backend_->pointwise(work_);
+      if (!(op_.flags & OPSMITH_COPIES)) return backend_->pointwise(work_, *host_);
       copy_only_input();
       return {};
     case OPSMITH_ROWWISE:

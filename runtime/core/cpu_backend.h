@@ -11,7 +11,7 @@ constexpr int64_t kShortestSharedRun = 1024;
 class CpuBackend : public Backend {
  public:
   bool is_host() const override { return true; }
-  opsmith_fault pointwise(const Work& work) override;
+  opsmith_fault pointwise(const Work& work, Host& host) override;
   opsmith_fault indexed(const Work& work) override;
   opsmith_fault rowwise(const Work& work, Host& host) override;
   void dispatch(const opsmith_op& op, int variant, opsmith_dispatch& call) override;

@@ -73,7 +73,7 @@ opsmith_fault share_run(const Work& work, opsmith_cpu_kernel kernel, const opsmi
 
 }  // namespace
 
-opsmith_fault CpuBackend::pointwise(const Work& work) {
+opsmith_fault CpuBackend::pointwise(const Work& work, Host&) {
   opsmith_span span;
   span.count = element_count(*work.domain);
   if (span.count == 0) return {};

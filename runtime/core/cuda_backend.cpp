@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/cuda_routes.h"
+#include "core/cuda_slabs.h"
 #include "core/error.h"
 #include "core/fault.h"
 #include "core/layout.h"
@@ -143,11 +144,18 @@ opsmith_fault CudaBackend::run(const opsmith_op& op, bool can_fault, const Launc
   return {};
 }
 
-opsmith_fault CudaBackend::pointwise(const Work& work) {
+template <class Launch>
+void CudaBackend::in_slabs(const Work& work, Host& host, const Launch& launch) {
+  CudaSlabs::are_needed(work) ? CudaSlabs(work, host, enter(), stream_).run(launch) : launch(work);
+}
+
+opsmith_fault CudaBackend::pointwise(const Work& work, Host& host) {
   if (element_count(*work.domain) == 0) return {};
   const opsmith_cuda_kernels& kernels = host_.kernels_of(*work.op).variants[work.variant];
   const auto launch = [&](const opsmith_cuda_outbox& outbox) {
-    CudaRouter(enter(), stream_, outbox).pointwise(work, kernels);
+    in_slabs(work, host, [&](const Work& slab) {
+      CudaRouter(enter(), stream_, outbox).pointwise(slab, kernels);
+    });
   };
   return run(*work.op, kernels.can_fault, launch);
 }
@@ -167,7 +175,9 @@ opsmith_fault CudaBackend::rowwise(const Work& work, Host& host) {
   }
   const opsmith_cuda_kernels& kernels = host_.kernels_of(*work.op).variants[work.variant];
   const auto launch = [&](const opsmith_cuda_outbox& outbox) {
-    CudaRouter(enter(), stream_, outbox).rowwise(work, kernels, host, device_);
+    in_slabs(work, host, [&](const Work& slab) {
+      CudaRouter(enter(), stream_, outbox).rowwise(slab, kernels, host, device_);
+    });
   };
   const bool may_fail = kernels.sweeps.checks_data || element_count(*work.domain) == 0;
   return run(*work.op, kernels.can_fault && may_fail, launch);

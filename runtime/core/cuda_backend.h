@@ -50,7 +50,7 @@ class CudaBackend final : public Backend {
   CudaBackend(CudaHost& host, int device, void* stream, bool defers)
       : host_(host), device_(device), stream_(stream), defers_(defers) {}
 
-  opsmith_fault pointwise(const Work& work) override;
+  opsmith_fault pointwise(const Work& work, Host& host) override;
   opsmith_fault indexed(const Work& work) override;
   opsmith_fault rowwise(const Work& work, Host& host) override;
   void dispatch(const opsmith_op& op, int variant, opsmith_dispatch& call) override;
@@ -67,6 +67,9 @@ class CudaBackend final : public Backend {
   // `launch` takes the opsmith_cuda_outbox in which its kernels are to answer.
   template <class Launch>
   opsmith_fault run(const opsmith_op& op, bool can_fault, const Launch& launch);
+  // `launch` takes the work, or each slab of it.
+  template <class Launch>
+  void in_slabs(const Work& work, Host& host, const Launch& launch);
   template <class Launch>
   opsmith_cuda_record run_and_wait(const Launch& launch);
 

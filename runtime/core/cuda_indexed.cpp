@@ -17,11 +17,12 @@ constexpr int64_t kEnoughWarps = 1 << 12;
 bool is_any(const opsmith_operand&) { return true; }
 
 // Whether positions that differ along `dim` write to different places.
-bool keeps_apart(const Geometry& positions, const opsmith_op& op, int dim) {
+bool keeps_apart(const Geometry& positions, const Work& work, int dim) {
+  const opsmith_op& op = *work.op;
   for (int k = 0; k < op.operand_count; ++k) {
-    if (is_output(op.operands[k]) && positions.strides[k][dim] == 0) return false;
+    if (writes(op.operands[k]) && positions.strides[k][dim] == 0) return false;
   }
-  return true;
+  return !work.outputs_meet;
 }
 
 }  // namespace
@@ -64,7 +65,7 @@ void CudaRouter::indexed(const Work& work, const opsmith_cuda_kernels& kernels, 
     }
   }
   if (!has_positions) return;
-  if (in_order) return write_in_order(positions, op, kernels.ordered);
+  if (in_order) return write_in_order(positions, work, kernels.ordered);
   for_each_piece(positions, limit_, [&](Geometry& piece) {
     if (kernels.moving.launch && move_runs(piece, op, kernels.moving)) return;
     walk_by_threads(launch_, piece, 1);
@@ -129,11 +130,12 @@ bool CudaRouter::move_runs(Geometry& piece, const opsmith_op& op,
 }
 
 // Positions that may meet stay in C order. Where they take several launches, so do those.
-void CudaRouter::write_in_order(Geometry& positions, const opsmith_op& op,
+void CudaRouter::write_in_order(Geometry& positions, const Work& work,
                                 const opsmith_cuda_kernel& kernel) {
+  const opsmith_op& op = *work.op;
   Geometry groups = positions;
   for (int dim = 0; dim < positions.ndim; ++dim) {
-    (keeps_apart(positions, op, dim) ? positions : groups).shape[dim] = 1;
+    (keeps_apart(positions, work, dim) ? positions : groups).shape[dim] = 1;
   }
   groups.sort_by(first_output(op));
   groups.collapse();

@@ -68,8 +68,17 @@ uint64_t bits_of(const char* element, int size) {
   return bits;
 }
 
+char* allocate_bytes(Host& host, int64_t bytes) {
+  opsmith_view view;
+  view.dtype = OPSMITH_UINT8;
+  view.ndim = 1;
+  view.shape[0] = bytes;
+  host.allocate(view, {Allocation::kTemporary, lay_out_contiguous(view), true, true, false});
+  return view.data;
+}
+
 int first_output(const opsmith_op& op) {
-  return static_cast<int>(std::find_if(op.operands, op.operands + op.operand_count - 1, is_output) -
+  return static_cast<int>(std::find_if(op.operands, op.operands + op.operand_count - 1, writes) -
                           op.operands);
 }
 
@@ -80,7 +89,7 @@ int largest_operand(const Geometry& geometry, const opsmith_op& op,
   for (int k = 0; k < op.operand_count; ++k) {
     const opsmith_operand& operand = op.operands[k];
     if (operand.role == OPSMITH_COORDINATE || !wanted(operand)) continue;
-    std::pair<double, bool> size{1, is_output(operand)};
+    std::pair<double, bool> size{1, writes(operand)};
     for (int dim = 0; dim < geometry.ndim; ++dim) {
       if (geometry.strides[k][dim] != 0) size.first *= static_cast<double>(geometry.shape[dim]);
     }
@@ -103,6 +112,7 @@ void CudaRouter::add(Geometry& geometry, const Operand& operand, int rank) {
   added.size = size_of(view.dtype);
   added.declared = operand.dtype;
   added.mode = operand.immediate ? OPSMITH_CUDA_IMMEDIATE : OPSMITH_CUDA_PLAIN;
+  if (operand.use == Use::kDiscarded) added.mode = OPSMITH_CUDA_DISCARDED;
   geometry.add(view, rank);
   if (operand.immediate) {
     added.value = bits_of(view.data, added.size);
@@ -132,7 +142,7 @@ void CudaRouter::pointwise(const Work& work, const opsmith_cuda_kernels& kernels
     add(geometry, operand, operand.view->ndim);
     converts |= !operand.immediate && operand.view->dtype != operand.dtype;
   }
-  put_in_order(geometry, inputs);
+  put_in_order(geometry, leading_operand(work));
   for_each_piece(geometry, limit_, [&](Geometry& piece) {
     if (converts || !map_packs(piece, kernels, inputs)) map_elements(piece, kernels.narrow, inputs);
   });
@@ -146,6 +156,7 @@ bool CudaRouter::map_packs(Geometry& piece, const opsmith_cuda_kernels& kernels,
 
   for (int k = 0; k < piece.operand_count; ++k) {
     opsmith_cuda_operand& operand = launch_.operands[k];
+    if (operand.mode == OPSMITH_CUDA_DISCARDED) continue;
     const bool repeats = piece.strides[k][0] == 0;
     if (repeats && (k >= inputs || inputs == 1)) return false;
     if (operand.mode == OPSMITH_CUDA_IMMEDIATE) continue;
@@ -182,7 +193,7 @@ void CudaRouter::map_elements(Geometry& piece, const opsmith_cuda_kernel& kernel
   if (4 * piece.shape[0] * piece.shape[across] < kBlock * kernel.items) across = 0;
 
   for (int k = 0; k < inputs; ++k) {
-    int32_t& mode = launch_.operands[k].mode;
+    uint8_t& mode = launch_.operands[k].mode;
     if (mode == OPSMITH_CUDA_IMMEDIATE) continue;
     mode = across && transposed_dim(piece, k) == across ? OPSMITH_CUDA_ACROSS : OPSMITH_CUDA_PLAIN;
   }

@@ -14,9 +14,12 @@ void check_axes(int count);
 
 uint64_t bits_of(const char* element, int size);
 
-inline bool is_output(const opsmith_operand& operand) {
-  return operand.role == OPSMITH_OUTPUT || operand.role == OPSMITH_VIEWED_OUTPUT;
+inline bool has_memory(const opsmith_cuda_operand& operand) {
+  return operand.mode != OPSMITH_CUDA_IMMEDIATE && operand.mode != OPSMITH_CUDA_DISCARDED;
 }
+
+// It lasts until the call ends.
+char* allocate_bytes(Host& host, int64_t bytes);
 
 int first_output(const opsmith_op& op);
 
@@ -37,6 +40,9 @@ class CudaRouter {
   void rowwise(const Work& work, const opsmith_cuda_kernels& kernels, Host& host, int device);
   void copy(const opsmith_view& target, const opsmith_view& source);
   void fill(const opsmith_view& target, const Element& value);
+  // `totals` broadcasts to `terms`. Of `copies`, only what describes the totals' copies is set.
+  void add_terms(const opsmith_view& totals, const opsmith_view& terms,
+                 const opsmith_cuda_sums& copies);
   void find_range(const opsmith_view& integers);
 
  private:
@@ -50,7 +56,7 @@ class CudaRouter {
   bool transpose_packs(Geometry& piece);
   bool write_rows(Geometry& positions, const Work& work, const opsmith_cuda_kernel& kernel);
   bool move_runs(Geometry& piece, const opsmith_op& op, const opsmith_cuda_kernel& kernel);
-  void write_in_order(Geometry& positions, const opsmith_op& op, const opsmith_cuda_kernel& kernel);
+  void write_in_order(Geometry& positions, const Work& work, const opsmith_cuda_kernel& kernel);
 
   const opsmith_cuda_services& services_;
   const int64_t limit_;

@@ -162,7 +162,7 @@ class RowPlanner {
 
  private:
   bool in_memory(int k) const {
-    return is_along_row(op_.operands[k]) && launch_.operands[k].mode != OPSMITH_CUDA_IMMEDIATE;
+    return is_along_row(op_.operands[k]) && has_memory(launch_.operands[k]);
   }
   bool is_packed(int k) const { return launch_.operands[k].mode == OPSMITH_CUDA_PACKED; }
 
@@ -170,7 +170,7 @@ class RowPlanner {
   int64_t reach(int64_t length) const { return length + (plan_.leader < 0 ? 0 : width_ - 1); }
 
   int staged_bytes(int k) const {
-    if (!in_memory(k) || is_output(op_.operands[k])) return 0;
+    if (!in_memory(k) || writes(op_.operands[k])) return 0;
     return std::max(width_ * size_of(static_cast<opsmith_dtype>(launch_.operands[k].declared)), 4);
   }
 
@@ -240,15 +240,6 @@ void describe_items(opsmith_cuda_launch& launch, const Geometry& whole, const Wo
   }
 }
 
-char* allocate_bytes(Host& host, int64_t bytes) {
-  opsmith_view view;
-  view.dtype = OPSMITH_UINT8;
-  view.ndim = 1;
-  view.shape[0] = bytes;
-  host.allocate(view, {Allocation::kTemporary, lay_out_contiguous(view), true, true, false});
-  return view.data;
-}
-
 }  // namespace
 
 void CudaRouter::rowwise(const Work& work, const opsmith_cuda_kernels& kernels, Host& host,
@@ -259,7 +250,7 @@ void CudaRouter::rowwise(const Work& work, const opsmith_cuda_kernels& kernels, 
   bool has_row_outputs = false;
   for (int k = 0; k < op.operand_count; ++k) {
     add(whole, work.operands[k], work.operands[k].view->ndim);
-    has_row_outputs |= is_output(op.operands[k]) && op.operands[k].per_row;
+    has_row_outputs |= writes(op.operands[k]) && op.operands[k].per_row;
   }
   RowPlanner planner(launch_, whole, work, kernels);
   describe_items(launch_, whole, work);

@@ -120,8 +120,18 @@ opsmith_cuda_error read_record(const opsmith_cuda_record* record, void* handle,
 using namespace opsmith::cuda;
 
 extern "C" const opsmith_cuda_services opsmith_cuda_device_services = {
-    find_copies,  find_movers,     {launch_find_range, kRangeItems, 1},
-    launch_limit, get_device,      set_device,
-    get_context,  set_context,     get_shared_limit,
-    is_capturing, wait_for_device, find_records,
-    clear_record, read_record};
+    find_copies,
+    find_movers,
+    {launch_find_range, kRangeItems, 1},
+    {launch_add_terms, 1, 1},
+    launch_limit,
+    get_device,
+    set_device,
+    get_context,
+    set_context,
+    get_shared_limit,
+    is_capturing,
+    wait_for_device,
+    find_records,
+    clear_record,
+    read_record};

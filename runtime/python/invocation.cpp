@@ -37,11 +37,12 @@ class ReleasedGil {
   PyThreadState* state_;
 };
 
-// Releases the GIL around work that takes longer than getting it back might.
+// Releases the GIL around work that takes longer than getting it back might. The CPU takes its
+// scratch memory from the heap, so it leaves the host alone.
 class UnlockingBackend final : public core::CpuBackend {
  public:
-  opsmith_fault pointwise(const core::Work& work) override {
-    return run(*work.domain, work.op->cost, [&] { return CpuBackend::pointwise(work); });
+  opsmith_fault pointwise(const core::Work& work, core::Host& host) override {
+    return run(*work.domain, work.op->cost, [&] { return CpuBackend::pointwise(work, host); });
   }
 
   opsmith_fault indexed(const core::Work& work) override {
@@ -54,7 +55,6 @@ class UnlockingBackend final : public core::CpuBackend {
     return run(most, work.op->cost, [&] { return CpuBackend::indexed(work); });
   }
 
-  // The CPU takes its scratch memory from the heap, so it leaves the host alone.
   opsmith_fault rowwise(const core::Work& work, core::Host& host) override {
     return run(*work.domain, work.op->cost, [&] { return CpuBackend::rowwise(work, host); });
   }

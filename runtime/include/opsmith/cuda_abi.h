@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-#define OPSMITH_CUDA_ABI_VERSION 1
+#define OPSMITH_CUDA_ABI_VERSION 2
 #define OPSMITH_CUDA_BLOCK 256      // The most threads in a block,
 #define OPSMITH_CUDA_ROW_BLOCK 512  // but for one that sweeps long rows.
 #define OPSMITH_CUDA_PACK 16        // Bytes in the widest access.
@@ -67,21 +67,23 @@ typedef enum opsmith_cuda_mode {
   OPSMITH_CUDA_IMMEDIATE,  // `value` stands for every element.
   OPSMITH_CUDA_REPEATED,   // Wide kernels: one element stands for a whole pack.
   OPSMITH_CUDA_ACROSS,     // Tiles: it is read in the `across` sweep.
-  OPSMITH_CUDA_PACKED      // Rows: each whole pack moves in one access.
+  OPSMITH_CUDA_PACKED,     // Rows: each whole pack moves in one access.
+  OPSMITH_CUDA_DISCARDED   // An absent gradient, which is not stored.
 } opsmith_cuda_mode;
 
+// It is packed so that the most operands fit the 4 KB of a kernel's parameters.
 typedef struct opsmith_cuda_operand {
   char* data;
   int64_t item_stride;      // In bytes, from one of a thread's items to the next.
   int64_t tile_strides[2];  // In bytes, along each side of a tile.
   uint64_t value;           // The bits of an immediate, or of the fill of an output.
-  int32_t mode;
+  uint8_t mode;
   uint8_t dtype;     // What memory, or `value`, holds.
   uint8_t size;      // Of that dtype.
   uint8_t declared;  // What the kernel takes it as.
-  uint8_t first_axis;
-  uint8_t is_reused;  // Rows: neighbouring rows read the same elements of it.
-  int32_t staged_at;  // Rows: where its packs wait, in bytes into shared memory.
+  uint32_t first_axis : 8;
+  uint32_t is_reused : 1;   // Rows: neighbouring rows read the same elements of it.
+  uint32_t staged_at : 23;  // Rows: where its packs wait, in bytes into shared memory.
 } opsmith_cuda_operand;
 
 // A dim that a body subscripts.
@@ -113,6 +115,15 @@ typedef struct opsmith_cuda_rows {
   char* partials;                   // By sweep, row and part.
 } opsmith_cuda_rows;
 
+// How teams of threads add terms to a gradient's totals. Teams are numbered by copy and then total.
+typedef struct opsmith_cuda_sums {
+  int32_t team_bits;
+  opsmith_cuda_divisor total_count;
+  uint32_t copies;      // Of the totals, among which the terms are dealt out.
+  int64_t copy_stride;  // In bytes.
+  int64_t low;          // In bytes, from a total to where its rounding error is kept; or 0.
+} opsmith_cuda_sums;
+
 // Device memory in which kernels leave an answer for the host. It starts as zeros.
 typedef struct opsmith_cuda_record {
   int32_t check;
@@ -136,9 +147,10 @@ typedef struct opsmith_cuda_launch {
   const opsmith_argument* arguments;
   opsmith_cuda_outbox outbox;
   opsmith_cuda_walk walk;
-  opsmith_cuda_walk inner;  // The elements of a row, or the positions that run in order.
+  opsmith_cuda_walk inner;  // A row's elements, a total's terms, or positions that run in order.
   opsmith_cuda_tile tile;
   opsmith_cuda_rows rows;
+  opsmith_cuda_sums sums;
   opsmith_cuda_operand operands[OPSMITH_MAX_OPERANDS];
   opsmith_cuda_axis axes[OPSMITH_CUDA_MAX_AXES];
   opsmith_cuda_divisor row;  // Wide indexed kernels: the elements that each position owns.
@@ -199,6 +211,7 @@ typedef struct opsmith_cuda_services {
   const opsmith_cuda_kernels* (*copies)(opsmith_dtype target, opsmith_dtype source);
   const opsmith_cuda_movers* (*movers)(int32_t element_size);
   opsmith_cuda_kernel find_range;
+  opsmith_cuda_kernel add_terms;
 
   int64_t (*launch_limit)(void);  // The most elements in one launch: a power of two, 2^30 at most.
   opsmith_cuda_error (*get_device)(int32_t* device);

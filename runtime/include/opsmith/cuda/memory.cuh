@@ -242,6 +242,12 @@ inline constexpr Meaning kMeaningOf = Body::kIndices >> K & 1     ? Meaning::kIn
                                       : Body::kMovedBits >> K & 1 ? Meaning::kBits
                                                                   : Meaning::kItself;
 
+// Bit K of a body's kGradients says that operand K may be absent.
+template <class Body, int K>
+OPSMITH_DEVICE bool is_discarded(const opsmith_cuda_operand& operand) {
+  return Body::kGradients >> K & 1 && operand.mode == OPSMITH_CUDA_DISCARDED;
+}
+
 template <class List>
 inline constexpr int kLargest = 0;
 template <template <class...> class List, class Head, class... Tail>

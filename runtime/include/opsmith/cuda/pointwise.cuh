@@ -112,6 +112,7 @@ pointwise_wide(const __grid_constant__ Body body, const __grid_constant__ opsmit
     lanes.template run<wide_copies<Body>()>(body, Items{kLanes, 1}, fault);
     for_constants<Body::kInputs, N>([&](auto k) {
       constexpr int K = decltype(k)::value;
+      if (is_discarded<Body, K>(operands.at[K])) return;
       write_pack(place.data[K] + item * operands.at[K].item_stride,
                  encode_pack<storage_t<Body, K>>(column<K>(lanes)));
     });
@@ -192,6 +193,7 @@ pointwise_narrow(const __grid_constant__ Body body, const __grid_constant__ opsm
   for_constants<kInputs, N>([&](auto k) {
     constexpr int K = decltype(k)::value;
     using S = storage_t<Body, K>;
+    if (is_discarded<Body, K>(operands.at[K])) return;
     char* address = place.data[K];
 #pragma unroll
     for (int item = 0; item < kItems; ++item, address += operands.at[K].item_stride) {

@@ -144,6 +144,7 @@ struct Member : Row<Body> {
 
   template <int K, class S = storage_t<Body, K>>
   OPSMITH_DEVICE void store(const Span& span, const compute_t<S> (&values)[kLanes]) const {
+    if (is_discarded<Body, K>(operands.at[K])) return;
     if constexpr (kWide) {
       store_pack<sizeof(S), kLanes>(line<K>(), span, true, encode_pack<S>(values));
     } else {

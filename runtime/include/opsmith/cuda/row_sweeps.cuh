@@ -53,11 +53,16 @@ struct Row {
     return load_one<Body, K>(operand, place.data[K]);
   }
 
+  template <int K, class S = storage_t<Body, K>>
+  OPSMITH_DEVICE void output(compute_t<S> value) const {
+    if (!is_discarded<Body, K>(operands.at[K])) write_element<S>(place.data[K], value);
+  }
+
   template <int... K, class... Known>
   OPSMITH_DEVICE void finish(Numbers<K...>, Known... known) {
     [&](compute_t<storage_t<Body, K>>... results) {
       body.finish(*this, known..., results..., fault);
-      (write_element<storage_t<Body, K>>(place.data[K], results), ...);
+      (output<K>(results), ...);
     }(compute_t<storage_t<Body, K>>{}...);
   }
 };

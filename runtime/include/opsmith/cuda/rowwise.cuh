@@ -77,6 +77,7 @@ struct Loner : Row<Body> {
       lanes.run(*this, span, partials, values...);
       lanes.for_outputs([&](auto k, auto& column) {
         constexpr int K = decltype(k)::value;
+        if (is_discarded<Body, K>(this->operands.at[K])) return;
 #pragma unroll
         for (int lane = 0; lane < kLanes; ++lane) {
           if (!span.has(lane)) break;
