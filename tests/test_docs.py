@@ -29,11 +29,22 @@ def test_schemas_have_no_mistakes(page, tmp_path):
         assert len(compile_schema(write_schema(tmp_path, sample))) == sample.count("- func:")
 
 
-def test_the_helper_file(tmp_path):
-    (helper,) = samples(ROOT / "docs/language.md", "python")
-    schema = entry("f(Tensor x) -> Tensor", "softplus(x)", "floating", helpers="mine.py")
+@pytest.mark.parametrize(
+    ("name", "function"), [("language.md", "softplus"), ("gradients.md", "soft_ramp")]
+)
+def test_the_helper_files(name, function, tmp_path):
+    (helper,) = (s for s in samples(ROOT / "docs" / name, "python") if f"def {function}" in s)
+    schema = entry("f(Tensor x) -> Tensor", f"{function}(x)", "floating", helpers="mine.py")
     (op,) = compile_schema(write_schema(tmp_path, schema, mine=helper))
     assert len(op.kernels) == 4
+
+
+def test_the_gradients_sample_finds_the_second_derivative():
+    names = {}
+    exec(samples(ROOT / "docs/gradients.md", "python")[0], names)
+    x = names["x"]
+    s = 1 / (1 + np.exp(-x))
+    np.testing.assert_allclose(names["curvature"], s * (1 - s) * (2 + x * (1 - 2 * s)))
 
 
 def test_the_hand_written_kernel(tmp_path):
