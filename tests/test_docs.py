@@ -54,7 +54,7 @@ def test_the_hand_written_kernel(tmp_path):
     assert lib.above(np.float32([[3, 1], [0, 2]]), 1.5).tolist() == [3, 2]
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/packaging.md"])
+@pytest.mark.parametrize("name", ["README.md", "docs/calling.md", "docs/packaging.md"])
 def test_a_page_prints_what_it_says(name, tmp_path, monkeypatch, capsys):
     for schema in samples(ROOT / name, "yaml")[:1]:
         write_schema(tmp_path, schema)
