@@ -146,7 +146,7 @@ def scaled_k_slope(x: float, order: int) -> float:
             narrow(by_octave(x, SCALED_K1_SLOPE if order == 1 else SCALED_K0_SLOPE)) / x / sqrt(x)
         )
     k0, k1 = k0_series(x, x * x), k1_near_zero(x)
-    if isinf(k1):
-        # Adding zero makes -0 positive.
-        return -1.0 / (x + 0.0)
+    if isinf(k1 / x if order == 1 else k1):
+        # The factor gives this infinity a derivative, of the other sign.
+        return (x - 1.0) * inf
     return exp(x) * (k1 - k0 - k1 / x if order == 1 else k0 - k1)

@@ -2,7 +2,7 @@
 
 from .double_word import narrow, two_sum, wide_add, wide_multiply
 from .floats import WHOLE_FROM
-from .gamma import digamma, lgamma, offset_from_whole
+from .gamma import digamma, lgamma, offset_from_whole, pi_cot_pi
 from .gamma_coefficients import SINE_SERIES
 from .incomplete_gamma_coefficients import LOG_PI
 from .logarithm import log
@@ -11,12 +11,19 @@ from .polynomials import odd_series
 from .primitives import derivative, float64, fma, inf
 
 
+def is_reflected(high: float, low: float) -> bool:
+    """Below zero, the low word of an argument may be all that parts it from a pole."""
+    return high < 0.0 and low != 0.0
+
+
+def offset_from_pole(high: float, low: float) -> float:
+    return offset_from_whole(high) + offset_from_whole(low)
+
+
 def lgamma_of_sum(high: float, low: float) -> float:
-    """`low` matters only below zero, where it may be all that parts the sum from a pole."""
-    reflected = high < 0.0 and low != 0.0
-    result = lgamma(1.0 - high if reflected else high)
-    if reflected:
-        r = abs(offset_from_whole(high) + offset_from_whole(low))
+    result = lgamma(1.0 - high if is_reflected(high, low) else high)
+    if is_reflected(high, low):
+        r = abs(offset_from_pole(high, low))
         return -log(odd_series(r, SINE_SERIES)) - result if r > 0.0 else inf
     return result
 
@@ -24,7 +31,10 @@ def lgamma_of_sum(high: float, low: float) -> float:
 def multidigamma(x: float, p: int) -> float:
     total = float(0)
     for k in range(p):
-        total += digamma(x - 0.5 * k)
+        high, low = two_sum(x, float(-0.5 * k))
+        total += digamma(1.0 - high if is_reflected(high, low) else high)
+        if is_reflected(high, low):
+            total -= pi_cot_pi(offset_from_pole(high, low))
     return total
 
 
