@@ -15,25 +15,29 @@ from .bessel_coefficients import (
     SCALED_K1,
     SCALED_K1_SLOPE,
 )
+from .coefficients import LOG2_E
 from .double_word import narrow
-from .exponential import exp
-from .floats import LARGEST, flip_sign, scale_in_steps
+from .exponential import exp, exp_remainder
+from .floats import EXPONENT_ROUNDER, LARGEST, flip_sign, power_from_sum
 from .operators import isinf
 from .pieces import (
-    PRODUCT_SATURATED_FROM,
     by_octave,
-    exp_product,
     piecewise,
     steps_above,
     times,
     times_exp,
+    times_exp_near_zero,
 )
-from .primitives import derivative, inf, lesser, polynomial, sqrt, to_bits
+from .primitives import by_dtype, derivative, fma, inf, lesser, polynomial, sqrt, to_bits
 
 # The pieces of I are the half octaves of x plus this. The eighth has no end.
 PIECE_OFFSET = 1.5
 SECOND_PIECE_FROM = 2.0
 LAST_PIECE_FROM = 16.0
+
+# From here I0 and I1 overflow. Up to here, exp(x) over 2 to this power does not.
+INFINITE_FROM = by_dtype(float32=93.0, float64=715.0)
+SPARE_DOUBLINGS = 16
 
 
 def scaled_i(
@@ -54,8 +58,10 @@ def scaled_i1(size: float) -> tuple[tuple[float, float], float]:
 
 
 def unscaled_i(value: tuple[float, float], factor: float, size: float) -> float:
-    product, k = exp_product(value, size)
-    return scale_in_steps(times(product, factor), k)
+    total = fma(size, LOG2_E, EXPONENT_ROUNDER - SPARE_DOUBLINGS)
+    k = total - (EXPONENT_ROUNDER - SPARE_DOUBLINGS)
+    product = times_exp_near_zero(value, exp_remainder(size, k))
+    return times(product, factor * (1 << SPARE_DOUBLINGS)) * power_from_sum(total)
 
 
 @derivative(x=lambda x: i0e_slope(x))
@@ -72,14 +78,14 @@ def i1e(x: float) -> float:
 
 @derivative(x=lambda x: i1(x))
 def i0(x: float) -> float:
-    size = lesser(PRODUCT_SATURATED_FROM, abs(x))
+    size = lesser(INFINITE_FROM, abs(x))
     value, factor = scaled_i(size, SCALED_I0)
     return unscaled_i(value, factor, size)
 
 
 @derivative(x=lambda x: i1_slope(x))
 def i1(x: float) -> float:
-    size = lesser(PRODUCT_SATURATED_FROM, abs(x))
+    size = lesser(INFINITE_FROM, abs(x))
     value, factor = scaled_i1(size)
     return flip_sign(unscaled_i(value, factor, size), to_bits(x))
 

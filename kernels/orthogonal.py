@@ -29,8 +29,9 @@ from .primitives import (
     trunc,
 )
 
-# Errors grow as the square of the degree. Up to here float64 hides them from float32.
-ONE_WORD_UP_TO = 2.0**10
+# Chebyshev's errors grow as the square of the degree. Up to here float64 hides them from float32,
+# and a low word that gathers them stays small.
+LOW_DEGREE_UP_TO = 2.0**10
 
 # Above this degree not even double words hide them.
 HIGHEST_CHEBYSHEV_DEGREE = 2.0**26
@@ -38,8 +39,11 @@ HIGHEST_CHEBYSHEV_DEGREE = 2.0**26
 # The other families take a step for each degree, and this many take some milliseconds.
 HIGHEST_DEGREE = 2.0**20
 
-# Up to this degree, neither a factorial nor a low word grows out of hand.
+# Up to this degree, neither a factorial nor a low word grows out of hand. Below this |x|, a whole
+# number that is smaller than GRID adds exactly to x or its square, once that is on the grid.
 SHORT_UP_TO = 128.0
+SHORT_BELOW = 2.0**25
+GRID = 1.5 * 2.0**10
 
 # Beyond this x every polynomial overflows, unless it is linear.
 LINEAR_FROM = 2.0**520
@@ -65,17 +69,15 @@ def product(a: tuple[float, float], factor: float) -> tuple[float, float]:
     return high, fma(a[1], factor, fma(a[0], factor, -high))
 
 
-def renormalised(a: tuple[float, float], wide: bool) -> tuple[float, float]:
-    return ordered_two_sum(a[0], a[1]) if wide else a
-
-
 def with_conventions(result: float, x: float, n: float) -> float:
     """An odd polynomial keeps the sign of a zero."""
     result = x if x == 0.0 and result == 0.0 else result
     return 0.0 if n < 0.0 else result if n < inf else nan
 
 
-def chebyshev_ladder(x: float, n: float, kind: str, shifted: bool, wide: bool) -> float:
+def chebyshev_ladder(
+    x: float, n: float, kind: str, shifted: bool, wide: bool, long: bool = False
+) -> float:
     """Takes a step for each bit of n, from the lowest, by `Y(k + d) = 2 T(d) Y(k) - Y(k - d)`.
 
     With d the value of the next bit and k that of the bits below it, the pair holds Y(k) and
@@ -93,20 +95,25 @@ def chebyshev_ladder(x: float, n: float, kind: str, shifted: bool, wide: bool) -
         half = floor(0.5 * left)
         is_set = left > 2.0 * half
         moved, other = pair if is_set == was_set else (pair[1], pair[0])
-        pair = (renormalised(combine(t, wide_scale(moved, 2.0), other, wide), wide), other)
-        t = renormalised(combine(t, wide_scale(t, 2.0), (float(1), zero), wide), wide)
-        left, was_set = half, is_set
-    if not isfinite(pair[0][0]):
+        moved = combine(t, wide_scale(moved, 2.0), other, wide)
+        t = combine(t, wide_scale(t, 2.0), (float(1), zero), wide)
+        if long:
+            moved, t = ordered_two_sum(*moved), ordered_two_sum(*t)
+        pair, left, was_set = (moved, other), half, is_set
+    result = narrow(pair[0]) if wide else pair[0][0]
+    if not isfinite(result):
         # The factor x gives the infinity's derivative its sign too.
         return (x if n > 2.0 * floor(0.5 * n) else abs(x)) * inf
-    return pair[0][0] * (2.0 if outside else 1.0)
+    return result * (2.0 if outside else 1.0)
 
 
 @derivative(rough=lambda: 1.0, x=lambda: 0.0)
 def refined_chebyshev(rough: float, x: float, n: float, kind: str, shifted: bool) -> float:
     """The derivative is that of `rough`, the same polynomial in single words."""
-    if dtype_of(x) == float64 or n > ONE_WORD_UP_TO:
-        rough = float(chebyshev_ladder(float64(x), n, kind, shifted, True))
+    if dtype_of(x) == float64:
+        rough = chebyshev_ladder(x, n, kind, shifted, wide=True)
+    if n > LOW_DEGREE_UP_TO:
+        rough = float(chebyshev_ladder(float64(x), n, kind, shifted, wide=True, long=True))
         at_an_end = x == 1.0 or x == (0.0 if shifted else -1.0)
         if n > HIGHEST_CHEBYSHEV_DEGREE and isfinite(rough) and not at_an_end:
             rough = nan
@@ -115,7 +122,7 @@ def refined_chebyshev(rough: float, x: float, n: float, kind: str, shifted: bool
 
 def chebyshev(x: float, n: float, kind: str, shifted: bool = False) -> float:
     n = trunc(n)
-    rough = float(chebyshev_ladder(float64(x), n, kind, shifted, False))
+    rough = float(chebyshev_ladder(float64(x), n, kind, shifted, wide=False))
     return refined_chebyshev(rough, x, n, kind, shifted)
 
 
@@ -128,19 +135,38 @@ def coefficients(family: str, x: float, k: float, order: int) -> tuple[tuple[flo
     return two_sum(2.0 * k + (order + 1), -x), k + order
 
 
+def on_grid(high: float, low: float) -> tuple[float, float]:
+    """The same sum, with a high word to which a short recurrence can add whole numbers exactly."""
+    rounded = (high + GRID) - GRID
+    return rounded, (high - rounded) + low
+
+
+def short_hermite(x: float, n: float, weight: int, wide: bool) -> float:
+    """Takes two degrees at a step, by a recurrence in x^2."""
+    square = two_product(x * weight, x * weight)
+    high, low = on_grid(square[0], square[1]) if wide else square
+    k = fma(floor(0.5 * n), -2.0, n)
+    last, before = (x * weight if k > 0.0 else 1.0, float(0)), (float(0), float(0))
+    while k < n:
+        a, b = fma(k, -2 * weight, high - weight), fma(k, k, -k) * (weight * weight)
+        last, before = combine((a, low), last, product(before, b), wide), last
+        k += 2.0
+    return narrow(last) if wide else last[0]
+
+
 def short_recurrence(family: str, x: float, n: float, order: int, wide: bool) -> float:
-    """Divides by every c at the end. It gives no finite result if a term overflows."""
+    """Divides by every c at the end."""
     last, before, divisor = (float(1), float(0)), (float(0), float(0)), (float(1), float(0))
+    high, low = on_grid(-x, float(0)) if wide else (-x, float(0))
     k = float(0)
     while k < n:
         a, b = coefficients(family, x, k, order)
-        if family != "hermite":
-            b, divisor = b * k, product(divisor, k + 1.0)
-        last, before = combine(a, last, product(before, b), wide), last
+        if family == "laguerre":
+            a = (high + (2.0 * k + (order + 1)), low)
+        last, before = combine(a, last, product(before, b * k), wide), last
         k += 1.0
-    if not wide:
-        return last[0] if family == "hermite" else last[0] / divisor[0]
-    return narrow(last if family == "hermite" else wide_divide(last, divisor))
+        divisor = product(divisor, k)
+    return narrow(wide_divide(last, divisor)) if wide else last[0] / divisor[0]
 
 
 def long_recurrence(family: str, x: float, n: float, order: int) -> float:
@@ -156,19 +182,21 @@ def long_recurrence(family: str, x: float, n: float, order: int) -> float:
         while abs(last[0]) > CEILING:
             last, before = wide_scale(last, RESCALE**-2), wide_scale(before, RESCALE**-2)
             scale = lesser(scale * RESCALE, RESCALE**9)
-    return last[0] * scale * scale * greater(abs(x) / LINEAR_FROM, 1.0)
+    return last[0] * scale * scale * greater(abs(x) / LINEAR_FROM if n > 0.0 else 1.0, 1.0)
 
 
 def classical(family: str, x: float, n: float, order: int) -> float:
-    is_short = n <= SHORT_UP_TO
-    wide = short_recurrence(
-        family, float64(x), float64(n if is_short else 0.0), order, dtype_of(x) == float64
-    )
-    if not (is_short and isfinite(wide)):
-        wide = (
-            long_recurrence(family, float64(x), float64(n), order) if n <= HIGHEST_DEGREE else nan
-        )
-    return with_conventions(float(wide), x, n)
+    is_short, wide = n <= SHORT_UP_TO and abs(x) < SHORT_BELOW, dtype_of(x) == float64
+    steps = float64(n if is_short else 0.0)
+    if family == "hermite":
+        result = short_hermite(float64(x), steps, order, wide)
+    else:
+        result = short_recurrence(family, float64(x), steps, order, wide)
+    if n > HIGHEST_DEGREE:
+        result = nan
+    elif not (is_short and isfinite(result)):
+        result = long_recurrence(family, float64(x), float64(n), order)
+    return with_conventions(float(result), x, n)
 
 
 @derivative(x=lambda x, n, weight: weight * greater(n, 0.0) * hermite(x, n - 1.0, weight))

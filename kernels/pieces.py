@@ -19,10 +19,11 @@ PRODUCT_SATURATED_FROM = SATURATED_FROM + 32.0
 def piecewise(x: float, piece: int, table: tuple[tuple[float, ...], ...]) -> tuple[float, float]:
     """The table has a row of centres, and then one for each power from the highest down."""
     offset = x - table[0][piece]
-    total = table[1][piece]
-    for row in table[2:-1]:
-        total = fma(total, offset, row[piece])
-    return table[-1][piece], total * offset
+    # Odd and even powers make two chains, which a CPU runs side by side.
+    upper, lower = table[1][piece], table[2][piece]
+    for row in table[3:-1]:
+        upper, lower = lower, fma(upper, offset * offset, row[piece])
+    return table[-1][piece], fma(upper, offset, lower) * offset
 
 
 def steps_above(x: float, start: float, bits: int) -> int:
@@ -39,6 +40,11 @@ def times(value: tuple[float, float], factor: float) -> float:
     return fma(value[0], factor, value[1] * factor)
 
 
+def times_exp_near_zero(value: tuple[float, float], r: float) -> tuple[float, float]:
+    excess = series(r, EXPM1_SERIES)
+    return value[0], fma(value[0], excess, fma(value[1], excess, value[1]))
+
+
 def exp_product(
     value: tuple[float, float], x: float, low: float = 0.0
 ) -> tuple[tuple[float, float], float]:
@@ -46,8 +52,7 @@ def exp_product(
     limited = greater(-PRODUCT_SATURATED_FROM, lesser(PRODUCT_SATURATED_FROM, x))
     k, _ = nearest_power(limited)
     r = fma(k, -LN2[0], limited) + fma(k, -LN2[1], low if limited == x else 0.0)
-    excess = series(r, EXPM1_SERIES)
-    return (value[0], fma(value[0], excess, fma(value[1], excess, value[1]))), k
+    return times_exp_near_zero(value, r), k
 
 
 def times_exp(

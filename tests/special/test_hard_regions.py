@@ -92,7 +92,7 @@ def test_multigammaln_beside_a_pole_that_rounding_would_hit(dtype):
     [
         ("hermite_polynomial_h", [0, 1e-44, 5e-324, 0.3, -7, 30, -1e30]),
         ("hermite_polynomial_he", [0, 1e-44, 5e-324, 0.3, -7, 60, -1e30]),
-        ("laguerre_polynomial_l", [0, 1e-12, -0.5, 3, 170, 1400, 2000, -1e30]),
+        ("laguerre_polynomial_l", [0, 1e-12, -0.5, -1000.1, 3, 170, 1400, 2000, -1e30]),
         ("legendre_polynomial_p", [0, 1e-44, 5e-324, 0.3, -0.99999, 1, -1, 1.001, -3, -1e30]),
     ],
 )
