@@ -38,14 +38,9 @@ class Project:
 
 
 def library_project(
-    ops: Sequence[Op],
-    toolchain: Toolchain,
-    isas: Sequence[str],
-    cuda: CudaCompiler | None = None,
-    *,
-    bundled: bool = False,
+    ops: Sequence[Op], toolchain: Toolchain, isas: Sequence[str], cuda: CudaCompiler | None = None
 ) -> Project:
-    return sources_project(render_library(ops, isas), toolchain, isas, cuda, bundled=bundled)
+    return sources_project(render_library(ops, isas), toolchain, isas, cuda)
 
 
 def sources_project(
@@ -71,8 +66,9 @@ def sources_project(
     def add(rule: str, command: Sequence[str], names: Sequence[str], folder: str) -> None:
         objects.extend(graph.compile(rule, command, name, f"{folder}/{name}.o") for name in names)
 
-    written = {op.slug: own for op in sources.ops if (own := op.op.entry.sources.get("cpu"))}
-    rendered = [op for op in sources.ops if op.cpu and op.slug not in written]
+    on_cpu = [op for op in sources.ops if op.cpu]
+    written = {op.slug: own for op in on_cpu if (own := op.op.entry.sources.get("cpu"))}
+    rendered = [op for op in on_cpu if op.slug not in written]
     kernels = units(rendered, "cpu", "cpu_lanes.h")
     for isa in isas:
         # The baseline has no speed target.

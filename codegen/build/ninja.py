@@ -82,7 +82,7 @@ def _path(path: str) -> str:
 def run_ninja(folder: Path, *targets: str, show_progress: bool = False) -> None:
     output = None if show_progress else subprocess.PIPE
     finished = subprocess.run(
-        [find_ninja(), f"-j{_jobs()}", *targets],
+        [find_ninja(), f"-j{job_count()}", *targets],
         cwd=folder,
         stdin=subprocess.DEVNULL,
         stdout=output,
@@ -103,7 +103,7 @@ def find_ninja() -> str:
     raise BuildError("ninja was not found; install it with 'pip install ninja'")
 
 
-def _jobs() -> int:
+def job_count() -> int:
     given = os.environ.get("MAX_JOBS")
     if not given:
         return min(os.cpu_count() or 1, _MAX_DEFAULT_JOBS)

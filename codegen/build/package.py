@@ -6,25 +6,31 @@ import importlib.util
 import os
 import sys
 import sysconfig
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy
 
+from opsmith.cache import GENERATOR, sources_digest
+
 from ..cuda.compiler import requested_nvcc
 from ..dtypes import ARRAY_DTYPES
 from ..emit.library import ISA_NAMES
 from ..emit.templates import render
-from ..language.library import compile_schema
 from ..schema import parameters
 from .folder import RUNTIME, replace_file
-from .library import LIBRARY, Project, library_project, locked
+from .ledger import run_checked
+from .library import LIBRARY, Project, locked, sources_project
 from .ninja import BuildError, Graph
+from .reuse import render_reusing
 from .toolchain import Toolchain
 
 _CHECKOUT = RUNTIME.parent
 _GENERATED = _CHECKOUT / "generated"
 _RUNTIME_BUILD = _GENERATED / "runtime"
+# Higher derivatives are built when they are first used.
+_ORDER = 0
 _MODULE = "_core"
 _MODULE_FILE = _MODULE + sysconfig.get_config_var("EXT_SUFFIX")
 _CPP_LIBRARY = "libopsmith.so"
@@ -34,15 +40,23 @@ def build_package(package: Path) -> None:
     """Builds in `generated/`, and puts the binaries into the folder `package`."""
     toolchain = Toolchain.find()
     with locked(_GENERATED), ThreadPoolExecutor() as pool:
-        # The compilers have work from the start, while the generator keeps only one core busy.
-        runtime = pool.submit(_runtime_project(toolchain).build, _RUNTIME_BUILD, show_progress=True)
-        ops = compile_schema(_CHECKOUT / "native_functions.yaml")
-        project = library_project(ops, toolchain, toolchain.isas, requested_nvcc(), bundled=True)
+        # The compilers have work from the start. The thread only waits for them, so it holds no
+        # lock that the generator's forked processes need.
+        project = _runtime_project(toolchain)
+        project.write(_RUNTIME_BUILD)
+        runtime = pool.submit(run_checked, _RUNTIME_BUILD, project.files, show_progress=True)
+        project = library_project(_CHECKOUT / "native_functions.yaml", toolchain, toolchain.isas)
         runtime.result()
         project.build(_GENERATED, show_progress=True)
         replace_file(package / "_builtins.so", (_GENERATED / LIBRARY).read_bytes())
         for name in (_MODULE_FILE, _CPP_LIBRARY):
             replace_file(package / name, (_RUNTIME_BUILD / name).read_bytes())
+
+
+def library_project(schema: Path, toolchain: Toolchain, isas: Sequence[str]) -> Project:
+    version = sources_digest(GENERATOR)
+    sources = render_reusing(schema, isas, _GENERATED, version, _ORDER, forks=True)
+    return sources_project(sources, toolchain, isas, requested_nvcc(), bundled=True)
 
 
 def _pybind11_headers() -> str:

@@ -2,30 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from opsmith.snapshot import Snapshot
 
 from ..cuda.compiler import requested_nvcc
-from ..derivatives import derived_ops
-from ..ir.op import Op
-from ..language.library import Watcher, compile_schema
+from ..language.library import Watcher
 from ..stubs import render_stub
-from .library import LIBRARY, Project, library_project, locked
+from .library import LIBRARY, Project, locked, sources_project
+from .parallel import Rendering, sources_of
 from .toolchain import Toolchain
 
 SECOND_ORDER = 2
 STUB = "library.pyi"
 
 
-def portable_project(ops: Sequence[Op], order: int, cuda: bool) -> Project:
+def portable_project(schema: Path, order: int, cuda: bool, watch: Watcher, forks: bool) -> Project:
     """`order` is that of the highest derivatives to include."""
-    toolchain, every_op = Toolchain.find(), [*ops, *(derived_ops(ops, order) if order else ())]
+    toolchain = Toolchain.find()
+    families = Rendering(schema, toolchain.isas, order, watch=watch).run(forks)
+    sources = sources_of(families)
     # An edit to an op recompiles its derivatives anyway, so they may as well share a file.
     nvcc, bundled = requested_nvcc(cuda), order > 0
-    project = library_project(every_op, toolchain, toolchain.isas, nvcc, bundled=bundled)
-    project.files[STUB] = render_stub(ops)
+    project = sources_project(sources, toolchain, toolchain.isas, nvcc, bundled=bundled)
+    project.files[STUB] = render_stub([own.op for own in sources.ops[: len(families)]])
     return project
 
 
@@ -38,7 +38,7 @@ def build_portable(
     watch: Watcher = iter,
 ) -> Path:
     with snapshot.in_use() as schema:
-        project = portable_project(compile_schema(schema, watch=watch), order, cuda)
+        project = portable_project(schema, order, cuda, watch, forks=False)
     with locked(folder):
         project.build(folder, show_progress)
     return folder / LIBRARY

@@ -20,7 +20,7 @@ from ..stubs import render_stub
 from .eviction import build_folder, make_room_for
 from .folder import RUNTIME, replace_file
 from .package import build_package
-from .reuse import untyped
+from .parallel import untyped
 from .toolchain import Toolchain
 
 _DIGESTS = ".digests.json"

@@ -9,57 +9,48 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from opsmith.cache import digest
 
 from ..diagnostics import SchemaError, Source, Text
-from ..emit.library import LibrarySources, OpSources, render_library
-from ..ir.op import Op
-from ..language.library import compile_schema
+from ..emit.library import LibrarySources
 from ..language.modules import Constant, Helper, Module, Modules
-from ..language.plans import read_rules
 from ..schema.model import Entry, OpKind
 from ..schema.reader import read_entries
 from .folder import replace_file
+from .parallel import Rendering, Texts, sources_of
 
 _RENDERED = ".rendered.json"
 
 
-def render_reusing(schema: Path, isas: Sequence[str], folder: Path, version: str) -> LibrarySources:
+def render_reusing(
+    schema: Path,
+    isas: Sequence[str],
+    folder: Path,
+    version: str,
+    order: int = 0,
+    forks: bool = False,
+) -> LibrarySources:
     """Keeps each op's text in `folder`, for the next call with this `version` of Opsmith."""
-    earlier: dict[str, dict[str, Any]] = {}
+    earlier: dict[str, Texts] = {}
     with suppress(OSError, ValueError):
         earlier = json.loads((folder / _RENDERED).read_bytes())
     modules = Modules()
-    entries: dict[str, Entry] = {}
-    retyped: list[str] = []
+    keys: dict[str, str] = {}
 
     def is_wanted(entry: Entry) -> bool:
-        key = digest(json.dumps([version, isas, _described(entry, modules)]).encode())
-        entries[key] = entry
+        key = digest(json.dumps([version, isas, order, _described(entry, modules)]).encode())
+        keys[entry.signature.full_name] = key
         # A composed op depends on the signatures of others.
-        if wanted := key not in earlier or entry.kind is OpKind.COMPOSE:
-            retyped.append(key)
-        return wanted
+        return key not in earlier or entry.kind is OpKind.COMPOSE
 
-    ops = compile_schema(schema, is_wanted)
-    fresh = dict(zip(retyped, render_library(ops, isas).ops, strict=True))
-    sources = {
-        key: fresh.get(key) or OpSources(op=untyped(entry), **earlier[key])
-        for key, entry in entries.items()
-    }
-    kept = {
-        key: {name: value for name, value in vars(op).items() if name != "op"}
-        for key, op in sources.items()
-    }
+    families = [
+        (entry, texts or earlier[keys[entry.signature.full_name]])
+        for entry, texts in Rendering(schema, isas, order, is_wanted).run(forks)
+    ]
+    kept = {keys[entry.signature.full_name]: texts for entry, texts in families}
     replace_file(folder / _RENDERED, json.dumps(kept).encode())
-    return LibrarySources(tuple(sources.values()))
-
-
-def untyped(entry: Entry) -> Op:
-    """It has no kernels, and serves where only its entry is read."""
-    return Op(entry, read_rules(entry))
+    return sources_of(families)
 
 
 def read_everything(schema: Path) -> list[Entry]:

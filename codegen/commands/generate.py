@@ -9,7 +9,6 @@ from pathlib import Path
 from ..build.library import locked
 from ..build.portable import portable_project
 from ..diagnostics import counted
-from ..language.library import compile_schema
 from ..schema.model import Entry
 from . import SUCCESS, add_json, add_schema, print_json, progress
 
@@ -43,8 +42,8 @@ def watch(entries: Sequence[Entry]) -> Iterator[Entry]:
 
 
 def run(options: argparse.Namespace) -> int:
-    ops = compile_schema(options.schema, watch=watch)
-    project = portable_project(ops, options.gradients or 0, options.cuda)
+    order = options.gradients or 0
+    project = portable_project(options.schema, order, options.cuda, watch, forks=True)
     with locked(options.output):
         changed = project.write(options.output)
     if options.json:

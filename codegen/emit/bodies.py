@@ -9,7 +9,18 @@ from dataclasses import dataclass, replace
 
 from ..dtypes import BOOL, DType
 from ..ir import primitives
-from ..ir.nodes import Check, Function, Loop, Var, applications, cost, is_undefined, uses, walk
+from ..ir.nodes import (
+    Apply,
+    Check,
+    Function,
+    Loop,
+    Var,
+    applications,
+    cost,
+    is_undefined,
+    uses,
+    walk,
+)
 from ..ir.op import Flag, Kernel, Op, Role, resolved_dtypes
 from ..ir.routes import steps_of
 from ..ir.structure import structure
@@ -206,8 +217,9 @@ class _Struct:
     def method(self, function: Function, outputs: Sequence[str], is_hot: bool = True) -> Method:
         function = mask(function) if self.simd else function
         body, printer = function.body, self.printer
-        if is_hot:
-            self.lane_types += [r.type for s in walk(body) for r in s.results if r.vector]
+        statements = list(walk(body))
+        if is_hot and self.simd:
+            self.lane_types += [r.type for s in statements for r in s.results if r.vector]
         used = set(uses(body))
         targets = [printer.names.new(name) for name in outputs]
         parameters = [
@@ -217,10 +229,11 @@ class _Struct:
         for value, target in zip(body.yields, targets, strict=True):
             declared = type_of(Var(value.type, vector=self.simd)) + "&"
             parameters.append(declared if is_undefined(value) else f"{declared} {target}")
-        can_fault = bool(_checks(function))
+        applied = [s.primitive for s in statements if isinstance(s, Apply)]
+        can_fault = primitives.REPORT in applied
         parameters.append("opsmith_fault& fault" if can_fault else "opsmith_fault&")
-        loops = sum(cost(s.body) for s in walk(body) if isinstance(s, Loop))
-        total = cost(body) + loops * _PASSES_PER_LOOP
+        loops = sum(cost(s.body) for s in statements if isinstance(s, Loop))
+        total = sum(primitive.cost for primitive in applied) + loops * _PASSES_PER_LOOP
         return Method(parameters, printer.lines(function, targets), total, can_fault)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
@@ -31,6 +32,7 @@ _MAX_NESTED_LENGTH = 56
 _ENTRIES_PER_LINE = 4
 
 
+@functools.cache
 def vector_type(dtype: DType) -> str:
     """One of the aliases that cpu_lanes.h gives a SIMD body."""
     if dtype.kind is Kind.BOOL:
@@ -47,15 +49,20 @@ class Names:
     """Hands out identifiers. Each ends in a number, so that none is a keyword or a macro."""
 
     def __init__(self) -> None:
-        self._taken: Counter[str] = Counter()
+        self._taken: dict[str, int] = {}
 
     def new(self, hint: str) -> str:
-        stem = "_".join(re.findall(r"[a-z0-9]+", hint.lower())).lstrip("0123456789_") or "t"
-        self._taken[stem] += 1
-        return f"{stem}_{self._taken[stem]}"
+        stem = _stem(hint)
+        number = self._taken[stem] = self._taken.get(stem, 0) + 1
+        return f"{stem}_{number}"
 
 
-@dataclass(frozen=True)
+@functools.cache
+def _stem(hint: str) -> str:
+    return "_".join(re.findall(r"[a-z0-9]+", hint.lower())).lstrip("0123456789_") or "t"
+
+
+@dataclass(slots=True)
 class _Expression:
     text: str
     # Whether it needs parentheses beside an operator.
@@ -64,6 +71,12 @@ class _Expression:
     @property
     def as_operand(self) -> str:
         return f"({self.text})" if self.compound else self.text
+
+
+@functools.cache
+def _literal(constant: Const) -> _Expression:
+    text = literals.number(constant.type, 0 if constant.value is None else constant.value)
+    return _Expression(text, text.startswith("-"))
 
 
 class Printer:
@@ -111,10 +124,7 @@ class Printer:
         self._line("};")
 
     def _read(self, value: Value) -> _Expression:
-        if isinstance(value, Const):
-            text = literals.number(value.type, 0 if value.value is None else value.value)
-            return _Expression(text, text.startswith("-"))
-        return self._spelled[value]
+        return _literal(value) if isinstance(value, Const) else self._spelled[value]
 
     def _block(self, block: Block, targets: Sequence[str], carried: Sequence[Var] = ()) -> None:
         local_uses = {value for statement in block.statements for value in statement.operands}
@@ -176,7 +186,7 @@ class Printer:
             all=", ".join(operands),
             type=dtype and dtype.cpp,
             vector=dtype and vector_type(dtype),
-            detail=self._detail(apply.detail),
+            detail=None if apply.detail is None else self._detail(apply.detail),
         )
         return _Expression(text, is_operator)
 

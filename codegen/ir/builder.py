@@ -24,6 +24,8 @@ from .nodes import (
 from .primitives import Gives, Place, Primitive
 
 TRUE, FALSE = Const(BOOL, True), Const(BOOL, False)
+# Looking up a member of an enum is slow.
+_ON_HOST, _GIVES_BOOL = (Place.ANYWHERE, Place.HOST), Gives.BOOL
 
 
 def constant(dtype: DType, number: float) -> Const:
@@ -52,14 +54,14 @@ class Builder:
         type: DType | None = None,
         detail: Hashable = None,
     ) -> Value:
-        if primitive.gives is Gives.BOOL:
+        if primitive.gives is _GIVES_BOOL:
             type = BOOL
         result_type = type or operands[-1].type
         if (folded := _fold(primitive, operands, result_type)) is not None:
             return folded
-        on_host = primitive.place in (Place.ANYWHERE, Place.HOST)
+        on_host = primitive.place in _ON_HOST
         result = Var(result_type, from_scalars=on_host and all(map(is_from_scalars, operands)))
-        self.append(Apply((result,), primitive, operands, detail))
+        self.block.statements.append(Apply((result,), primitive, operands, detail))
         return result
 
     def effect(self, primitive: Primitive, *operands: Value, detail: Hashable) -> None:
@@ -88,6 +90,8 @@ class Builder:
 def _fold(primitive: Primitive, operands: Sequence[Value], dtype: DType) -> Value | None:
     if primitive is primitives.SELECT:
         return _fold_select(*operands)
+    if len(operands) > 1 and dtype is not BOOL and isinstance(operands[0], Var):
+        return None  # As most are.
     if primitive in (primitives.CAST, primitives.BITCAST) and operands[0].type is dtype:
         return operands[0]
     if primitive in (primitives.AND, primitives.OR) and dtype is BOOL:

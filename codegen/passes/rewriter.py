@@ -30,7 +30,12 @@ class Rewriter:
     def splice(self, block: Block) -> tuple[Value, ...]:
         """Rewrites a block into the current one, and gives what it yields."""
         for statement in block.statements:
-            self.rename(statement.results, self.statement(statement))
+            news, olds = self.statement(statement), statement.results
+            # The usual case is spelled out, since this loop is where the generator's time goes.
+            if len(olds) == 1 and not olds[0].hint:
+                self.renamed[olds[0]] = news[0]
+            else:
+                self.rename(olds, news)
         return self.values(block.yields)
 
     def nested(self, block: Block) -> Block:
@@ -39,9 +44,9 @@ class Rewriter:
         return new
 
     def statement(self, statement: Statement) -> Sequence[Value]:
+        if isinstance(statement, Apply):
+            return self.apply(statement, self.values(statement.operands))
         match statement:
-            case Apply():
-                return self.apply(statement, self.values(statement.operands))
             case Call():
                 self.rename(statement.function.parameters, self.values(statement.operands))
                 return self.splice(statement.function.body)

@@ -6,6 +6,7 @@ Nothing here changes a result's bits.
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from typing import cast
 
 from ..dtypes import BOOL, DType, Kind
 from ..ir import primitives
@@ -79,7 +80,7 @@ class _Simplifier(Rewriter):
             if value is None:
                 value = self.builder.apply(primitive, *operands, type=dtype, detail=detail)
                 if isinstance(value, Var) and value not in operands:
-                    self.definitions[value] = Apply((value,), primitive, operands, detail)
+                    self.definitions[value] = cast(Apply, self.builder.block.statements[-1])
             self.computed[key] = value
         return value
 
