@@ -1,6 +1,6 @@
 """The activations of neural networks, and their slopes. At an infinity each gives its limit."""
 
-from .coefficients import GELU_FACTOR, GELU_OFFSET
+from .coefficients import EXPM1_SERIES, GELU_FACTOR, GELU_OFFSET, LOG2_E
 from .double_word import (
     two_product,
     two_sum,
@@ -9,7 +9,15 @@ from .double_word import (
     wide_scale,
 )
 from .entropy import plus_log1p_exp
-from .error_function import NORMAL_FADED_FROM, ndtr, normal_density, normal_tail, within
+from .error_function import (
+    NORMAL_FADED_FROM,
+    half_square,
+    inverse_normal_ratio,
+    ndtr,
+    normal_density,
+    normal_tail,
+    within,
+)
 from .exponential import (
     DECAYED_FROM,
     NORMAL_UP_TO,
@@ -26,7 +34,9 @@ from .exponential import (
     wide_exp,
     wide_remainder,
 )
+from .floats import EXPONENT_ROUNDER, power_from_sum
 from .operators import clamp, copysign, isfinite
+from .polynomials import series
 from .primitives import by_dtype, derivative, fma, greater, lesser
 
 # From here, `1 + exp(-x)` rounds to 1.
@@ -34,6 +44,9 @@ SIGMOID_FLAT_FROM = 40.0
 
 # Up to here, the low word of exp(-x) is normal.
 MISH_WORDS_UP_TO = by_dtype(float32=67.0, float64=668.0)
+
+# Up to here, exp(-x^2 / 2) / 2 is normal.
+GELU_NORMAL_UP_TO = by_dtype(float32=13.0, float64=37.5)
 
 # Here, the exponent of the tanh form of gelu has just not passed DECAYED_FROM.
 TANH_GELU_FLAT_FROM = by_dtype(float32=11.125, float64=21.75)
@@ -114,8 +127,16 @@ def gelu_slope(x: float) -> float:
 
 @derivative(x=lambda x: gelu_slope(x))
 def exact_gelu(x: float) -> float:
-    size = lesser(NORMAL_FADED_FROM, abs(x))
-    return greater(-0.0, x) - normal_tail(size, size)
+    """`max(x, 0) - |x| ndtr(-|x|)`."""
+    size = lesser(GELU_NORMAL_UP_TO, abs(x))
+    exponent, factor = half_square(size), size / inverse_normal_ratio(size)
+    total = fma(exponent[0], LOG2_E, EXPONENT_ROUNDER - 1.0)
+    excess = series(wide_remainder(exponent, total - (EXPONENT_ROUNDER - 1.0)), EXPM1_SERIES)
+    usual = fma(-power_from_sum(total), fma(factor, excess, factor), greater(-0.0, x))
+    if x < -GELU_NORMAL_UP_TO:
+        size = lesser(NORMAL_FADED_FROM, -x)
+        return -normal_tail(size, size)
+    return usual
 
 
 def gelu_exponent(x: float) -> tuple[float, float]:

@@ -28,6 +28,9 @@ STRAIGHT_FROM = by_dtype(float32=2.0**13, float64=2.0**28)
 GAUSSIAN_FADED_FROM = (-DECAYED_FROM) ** 0.5
 NORMAL_FADED_FROM = (-2.0 * DECAYED_FROM) ** 0.5
 
+# From here, a tail is lost beside 1. Stopping there avoids subnormals, which are slow.
+FLAT_FROM = 9.0
+
 TWO_OVER_SQRT_PI = 2.0 / pi**0.5
 NORMAL_PEAK = (2.0 * pi) ** -0.5
 SQRT_HALF = 0.5**0.5
@@ -70,7 +73,7 @@ def erf(x: float) -> float:
 
 @derivative(x=lambda x: -erf_slope(x))
 def erfc(x: float) -> float:
-    size = lesser(GAUSSIAN_FADED_FROM, abs(x))
+    size = lesser(GAUSSIAN_FADED_FROM, abs(greater(-FLAT_FROM, x)))
     tail = times_decay(1.0 / inverse_erfcx(size), two_product(-size, size))
     return 2.0 - tail if x < 0.0 else tail
 
@@ -109,7 +112,7 @@ def normal_tail(size: float, factor: float = 1.0) -> float:
 
 @derivative(x=lambda x: normal_density(x))
 def ndtr(x: float) -> float:
-    tail = normal_tail(lesser(NORMAL_FADED_FROM, abs(x)))
+    tail = normal_tail(lesser(NORMAL_FADED_FROM, abs(lesser(FLAT_FROM, x))))
     return 1.0 - tail if x > 0.0 else tail
 
 

@@ -21,7 +21,11 @@ def rational(x: float, coefficients: tuple[tuple[float, ...], tuple[float, ...]]
 
 def long_polynomial(x: float, coefficients: tuple[float, ...]) -> float:
     """As `polynomial`, but a long one takes its later terms in two chains that run side by side."""
-    if len(coefficients) < 12:
+    if len(coefficients) < 18:
         return polynomial(x, coefficients)
-    even, odd = polynomial(x * x, coefficients[4::2]), polynomial(x * x, coefficients[5::2])
-    return polynomial(x, (*coefficients[:4], fma(odd, x, even)))
+    square = x * x
+    fourth = square * square
+    later = fma(
+        fourth * fourth, polynomial(x, coefficients[12:]), polynomial(x, coefficients[4:12])
+    )
+    return polynomial(x, (*coefficients[:4], later))

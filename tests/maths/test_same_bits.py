@@ -10,8 +10,17 @@ import numpy as np
 import pytest
 
 import opsmith
+from opsmith.codegen.language.modules import Modules
 from opsmith.codegen.verification.sampling import every_value
-from support.maths import FLOAT_DTYPES, FULL_DTYPES, FUNCTIONS, assert_same_bits, sample
+from support.maths import (
+    FLOAT_DTYPES,
+    FULL_DTYPES,
+    FUNCTIONS,
+    VARIANTS,
+    Function,
+    assert_same_bits,
+    sample,
+)
 
 CALL_EACH = """
 import pickle, sys
@@ -52,10 +61,17 @@ def test_position_length_and_stride(function, dtype):
         assert_same_bits(function(x[part]), expected[part])
 
 
+def test_every_maths_op_is_a_built_in_name():
+    known = Modules().built_in().names
+    entries = [variant.subject.entry for variant in VARIANTS]
+    names = {e.signature.name for e in entries} | {a.value for e in entries for a in e.aliases}
+    assert names <= set(known)
+
+
 def test_a_body_calls_the_full_functions(tmp_path):
-    calls = [
-        f"{f.name}(self)" if f.order is None else f"{f.name}({f.order}, self)" for f in FUNCTIONS
-    ]
+    """These ops have shorter forms for the half types, which a body does not get."""
+    functions = [*map(Function, ("exp", "log", "log1p", "sin", "cos", "tanh", "sigmoid"))]
+    calls = [f"{function}(self)" for function in functions]
     body = " else ".join(f"{call} if which == {k}" for k, call in enumerate(calls))
     schema = tmp_path / "calls.yaml"
     schema.write_text(
@@ -65,7 +81,7 @@ def test_a_body_calls_the_full_functions(tmp_path):
     )
     call = opsmith.load(schema).call
     halves = every_value(np.float16)
-    for which, function in enumerate(FUNCTIONS):
+    for which, function in enumerate(functions):
         for x in (sample(dtype, 4000) for dtype in FULL_DTYPES):
             assert_same_bits(call(x, which), function(x))
         with np.errstate(over="ignore", invalid="ignore"):
