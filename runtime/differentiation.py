@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ def vjp(
         given = cotangent if isinstance(packed(results), tuple) else (cotangent,)
         cotangents = _matched("pull_back(): ", "gradient", "result", given, results)
         found = tape.gradients(outputs, cotangents, inputs)
-        return tuple(map(_or_zeros, found, args))
+        return tuple(map(_or_zeros, _unshared(found, cotangents), args))
 
     return packed(results), pull_back
 
@@ -58,6 +58,13 @@ def jvp(
 
 def _is_differentiable(value: Any) -> bool:
     return is_floating(value) and not isinstance(value, np.generic)
+
+
+def _unshared(arrays: Sequence[Any], given: Sequence[Any]) -> Iterator[Any]:
+    """Copies what would otherwise be handed out twice, since the caller may write to it."""
+    for place, array in enumerate(arrays):
+        is_shared = array is not None and any(array is other for other in (*given, *arrays[:place]))
+        yield call_built_in(dispatch, "to", array, array.dtype) if is_shared else array
 
 
 def _or_zeros(derivative: Any, like: Any) -> Any:

@@ -120,7 +120,7 @@ def pull_back(
         gradients[index] = add(call, gradients[index], gradient)
 
     for derived, bits in _kernels(overload, frozenset(wanted)):
-        found = call(derived, (*extended(derived), bits))
+        found = _computed_once(derived, extended(derived), bits, call)
         for result, gradient in zip(derived.results, found, strict=True):
             if result.gradient_of is not None and result.gradient_of in wanted:
                 contribute(result.gradient_of, gradient)
@@ -141,6 +141,31 @@ def pull_back(
         for index, gradient in zip(traced, found, strict=True):
             contribute(index, gradient)
     return gradients
+
+
+def _computed_once(derived: Overload, arguments: Sequence[Any], bits: int, call: Call) -> list[Any]:
+    """A gradient that equals another, or a cotangent, is that very array."""
+
+    def model(result: int) -> Any:
+        owner = derived.results[result].gradient_of if result >= 0 else ~result
+        return None if owner is None else arguments[owner]
+
+    twins = {
+        result: twin
+        for result, twin in derived.notes["twins"].items()
+        if bits >> result & 1 and (twin < 0 or bits >> twin & 1)
+        if _are_alike(model(result), model(twin))
+    }
+    bits -= sum(1 << result for result in twins)
+    found = list(call(derived, (*arguments, bits))) if bits else [None] * len(derived.results)
+    for result, twin in twins.items():
+        found[result] = found[twin] if twin >= 0 else arguments[~twin]
+    return found
+
+
+def _are_alike(one: Any, other: Any) -> bool:
+    arrays = hasattr(one, "dtype") and hasattr(other, "dtype")
+    return arrays and one.dtype == other.dtype and tuple(one.shape) == tuple(other.shape)
 
 
 def _expanded(overload: Overload, inputs: Sequence[Any], trace: Trace) -> Sequence[Any]:
@@ -180,7 +205,7 @@ def _check_stated(overload: Overload, index: int, gradient: Any, argument: Any) 
 
 def _fitted(call: Call, gradient: Any, argument: Any) -> Any:
     """Sums over the dims along which the argument was broadcast, and casts to its dtype."""
-    if tuple(gradient.shape) == tuple(argument.shape) and gradient.dtype == argument.dtype:
+    if _are_alike(gradient, argument):
         return gradient
     addition = import_module("opsmith.ops")._library._overload("add", "")
     return call(derived_op(addition, "vjp"), (argument, gradient, 1, gradient, 1))[0]

@@ -39,7 +39,31 @@ class Routes:
 
 
 def notes_of(op: Op) -> dict[str, object]:
-    return {**asdict(routes_of(op)), **op.notes}
+    return {**asdict(routes_of(op)), "twins": _twins(op), **op.notes}
+
+
+def _twins(op: Op) -> dict[int, int]:
+    """The gradients that need no memory of their own, if their shape and dtype allow.
+
+    By result, what has the same elements: an earlier result, or else `~parameter`.
+    """
+    # At higher orders a cotangent may be broadcast, and would then have to be summed.
+    if steps_of(op.entry.signature.name)[0] != ["vjp"]:
+        return {}
+    inputs = [o for o in op.operands if not o.role.writes and not o.subscripts]
+    outputs = [o for o in op.operands if o.role.writes]
+    columns = zip(
+        *((*k.function.parameters[: len(inputs)], *k.function.body.yields) for k in op.kernels),
+        strict=True,
+    )
+    first: dict[object, int] = {}
+    twins = {}
+    for operand, values in zip([*inputs, *outputs], columns, strict=True):
+        if not operand.view and not operand.per_row:
+            own = operand.source if operand.role.writes else ~operand.source
+            if (twin := first.setdefault((values, operand.dtype), own)) != own:
+                twins[own] = twin
+    return twins
 
 
 def may_be_floating(entry: Entry, source: DTypeSource) -> bool:

@@ -1,5 +1,7 @@
 """`opsmith.vjp` and `opsmith.jvp` as users call them."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -39,6 +41,13 @@ def test_what_does_not_depend_on_an_argument_gives_zeros_and_an_integer_gives_no
     _, (_, index, constant) = opsmith.jvp(function, (X, X), (X, X))
     assert index is None
     np.testing.assert_array_equal(constant, 0 * X)
+
+
+def test_equal_gradients_are_arrays_of_their_own():
+    arrays = [X, *opsmith.vjp(lambda x, y, z: ops.where(True, x, y) + z, X, X, X)[1](X)]
+    arrays += opsmith.vjp(ops.add, X, X)[1](X)
+    assert [np.shares_memory(a, b) for a, b in itertools.combinations(arrays, 2)] == [False] * 15
+    np.testing.assert_array_equal(arrays, [X, X, 0 * X, X, X, X])
 
 
 def test_nested_derivatives_keep_their_own_variables_apart():
