@@ -1,22 +1,23 @@
 """Finds who serves a call that the core cannot, such as one on JAX arrays."""
 
+import functools
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
 from opsmith._core import Op
 
-# By the module that defines a type. A container comes before all that it may hold.
-_BRIDGES = {
+# By how a type's full name starts. A container comes before all that it may hold.
+_BRIDGES: dict[str | tuple[str, ...], str] = {
     "xarray.": "opsmith.neighbours.xarray",
     "pandas.": "opsmith.neighbours.pandas",
     "dask.array.": "opsmith.neighbours.dask",
     "numpy.ma.": "opsmith.neighbours.masked",
-    "jax.": "opsmith.jax",
-    "jaxlib.": "opsmith.jax",
+    ("jax.", "jaxlib."): "opsmith.jax",
+    # The core itself hands over a call for the sake of a tensor.
+    ("torch.Sym", "torch.device"): "opsmith.torch",
 }
-_TORCH_VALUES = {"SymInt", "SymFloat", "SymBool", "device"}
 
 
 def call(op: Op, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -25,15 +26,21 @@ def call(op: Op, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     for value in values:
         if hook := getattr(type(value), "__opsmith_call__", None):
             return hook(value, op, args, kwargs)
-    kinds = {kind for value in values for kind in type(value).__mro__}
-    modules = {f"{kind.__module__}." for kind in kinds}
-    for prefix, bridge in _BRIDGES.items():
-        if any(module.startswith(prefix) for module in modules):
-            return import_module(bridge).call(op, args, kwargs)
-    is_meta = "torch" in sys.modules and any(type(v) is str and v == "meta" for v in values)
-    if is_meta or any(k.__module__ == "torch" and k.__name__ in _TORCH_VALUES for k in kinds):
+    if bridge := _bridge_for(frozenset(map(type, values))):
+        return bridge(op, args, kwargs)
+    if "torch" in sys.modules and any(type(v) is str and v == "meta" for v in values):
         return import_module("opsmith.torch").call(op, args, kwargs)
     return NotImplemented
+
+
+@functools.lru_cache(256)
+def _bridge_for(types: frozenset[type]) -> Callable[..., Any] | None:
+    names = {f"{base.__module__}.{base.__name__}" for kind in types for base in kind.__mro__}
+    for prefixes, bridge in _BRIDGES.items():
+        if any(name.startswith(prefixes) for name in names):
+            call: Callable[..., Any] = import_module(bridge).call
+            return call
+    return None
 
 
 def _flattened(values: Sequence[Any]) -> Iterator[Any]:

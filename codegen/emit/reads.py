@@ -79,8 +79,8 @@ def kernel_reads(op: Op) -> Iterator[tuple[int, int | str | None]]:
             # A constant place counts from the start, or is added to the length.
             terms = [t for place in read.operands for t in sums.get(place, (place,))]
             match [term for term in terms if lengths.get(term) != read.detail]:
-                case [Const(value=int(item))] if (item < 0) == (len(terms) == 2):
-                    yield read.detail, item
+                case [Const() as item] if ((item.value or 0) < 0) == (len(terms) == 2):
+                    yield read.detail, int(item.value or 0)
                 case _:
                     yield read.detail, "length" if read.results[0] in lengths else None
 
@@ -94,14 +94,16 @@ def subscripting_coordinates(op: Op) -> dict[int, tuple[tuple[int, int], ...]]:
     users: dict[tuple[int, int], set[object]] = defaultdict(set)
     looked_at: set[object] = set()
     for body in bodies:
-        coordinates = {s.results[0]: s.detail for s in applications(body, primitives.COORDINATE)}
+        coordinates: dict[Value, object] = {
+            s.results[0]: s.detail for s in applications(body, primitives.COORDINATE)
+        }
         other_uses = Counter(uses(body)) - Counter(_bounds_checks(body))
         for access in applications(body, primitives.LOAD, primitives.STORE, primitives.UPDATE):
             assert isinstance(access.detail, tuple)
             indices = access.operands[access.primitive is not primitives.LOAD :]
             other_uses -= Counter(indices)
             for place, index in enumerate(indices):
-                users[access.detail[0], place].add(dict[Value, object](coordinates).get(index))
+                users[access.detail[0], place].add(coordinates.get(index))
         looked_at |= {number for value, number in coordinates.items() if other_uses[value]}
     looked_at |= {number for numbers in users.values() if len(numbers) > 1 for number in numbers}
     found = {number for numbers in users.values() for number in numbers} - looked_at

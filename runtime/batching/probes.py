@@ -103,7 +103,7 @@ class Probe(Plan):
     def strides_for(self, result: int, shape: Sizes) -> Sizes:
         return _steps((self._number, result), shape)
 
-    def label(self, result: int, view: View) -> Spec:
+    def label(self, result: int, view: View) -> Labelled:
         return labelled((self._number, result), view.shape, view.dtype)
 
     def set_strides(self, result: int, strides: Sizes) -> None:

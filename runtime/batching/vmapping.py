@@ -12,7 +12,7 @@ from importlib import import_module
 from typing import Any
 
 from opsmith.batching import probes
-from opsmith.batching.probes import FREE, Probe, Trace
+from opsmith.batching.probes import FREE, Labelled, Probe, Trace
 from opsmith.batching.splitting import SUMMED, splits
 from opsmith.overloads import Call, Overload, Spec, dtype_name
 from opsmith.rules.hosts import Host, host_of
@@ -129,7 +129,7 @@ class _Batch:
             for result, spec in zip(self.overload.results, example.results, strict=True)
             if spec is not None
         }
-        fewest = self.batched | (written & self.arrays)
+        fewest = self.batched | (self.arrays & written)
         most = fewest | {index for index in self.arrays if self.specs[index].shape}
         for lifted in (fewest, most) if most != fewest else (fewest,):
             if any(_keeps_digits(probe, lifted) for probe in example.probes):
@@ -144,7 +144,7 @@ class _Batch:
             if any(not self.specs[index].shape for index in lifted):
                 yield [
                     _promoted(example, spec)
-                    if isinstance(spec, Spec) and not self.specs[k].shape
+                    if isinstance(spec, Labelled) and not self.specs[k].shape
                     else spec
                     for k, spec in enumerate(specs)
                 ]
@@ -251,11 +251,11 @@ def _missing_dims(example: Trace, index: int) -> int:
     return max(counts)
 
 
-def _promoted(example: Trace, spec: Any) -> Spec:
+def _promoted(example: Trace, spec: Labelled) -> Labelled:
     for probe, parameter in _uses(example, spec.name):
         if isinstance(source := probe.description.parameters[parameter].dtype, int):
             return probes.labelled(spec.name, spec.shape, probe.dtype_from(source))
-    return spec  # type: ignore[no-any-return]
+    return spec
 
 
 def _keeps_digits(probe: Probe, lifted: set[int]) -> bool:

@@ -1,5 +1,5 @@
 """Ops on JAX arrays. It is imported when the first one arrives."""
 
-from opsmith.jax.calling import call
+from opsmith.jax.eager import call
 
 __all__ = ["call"]

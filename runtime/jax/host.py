@@ -41,7 +41,7 @@ class JaxHost(Host):
     def strides_of(self, array: Any) -> Sizes | None:
         return array.strides if isinstance(array, Spec) else None
 
-    def stand_in(self, value: object) -> object:
+    def stand_in(self, value: Any) -> object:
         if isinstance(value, jax.Device):
             return "cpu"
         if isinstance(value, type) and isinstance(dtype := getattr(value, "dtype", None), np.dtype):

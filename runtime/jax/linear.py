@@ -11,7 +11,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax.extend.core import Primitive
+from jax.extend.core import Primitive, unmapped_aval
 from jax.interpreters import ad, batching, mlir
 
 from opsmith.jax.site import spread
@@ -74,7 +74,7 @@ def _batch(axis: Any, operands: Sequence[Any], dims: Sequence[int | None], *, of
         mapped = jax.vmap(function, (list(dims[: of.fixed]), 0), axis_size=axis.size)
         return lambda fixed, values: mapped(list(fixed), list(values))
 
-    outputs = tuple(jax.extend.core.unmapped_aval(axis.size, 0, aval) for aval in of.outputs)
+    outputs = tuple(unmapped_aval(axis.size, 0, aval) for aval in of.outputs)
     whole = Linear(of.name, batched(of.forward), batched(of.transposed), of.fixed, outputs)
     return linear_p.bind(*operands[: of.fixed], *linear, of=whole), [0] * len(outputs)
 

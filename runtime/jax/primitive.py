@@ -49,7 +49,7 @@ def apply(overload: Overload, arguments: Sequence[Any]) -> tuple[Any, ...]:
     absent = absent_results(overload.description, arguments, _HOST)
     present = tuple(k for k in range(len(overload.results)) if k not in absent)
     site = Site(overload, tuple(values), tuple(operands), present, usual, weak)
-    return site.results(op_p.bind(*_varying_alike(list(operands.values())), site=site))
+    return site.results(op_p.bind(*_placed_alike(list(operands.values())), site=site))
 
 
 def _settled(
@@ -68,10 +68,16 @@ def _settled(
     return {index: settled(index, array) for index, array in operands.items()}
 
 
-def _varying_alike(arrays: list[Any]) -> list[Any]:
-    """Inside `jax.shard_map`, a primitive's operands must all vary over the same mesh axes."""
-    if len(arrays) < 2 or not any(isinstance(array, jax.core.Tracer) for array in arrays):
+def _placed_alike(arrays: list[Any]) -> list[Any]:
+    """Whole along a mesh's explicit axes, and all varying over the same manual ones."""
+    if not any(isinstance(array, jax.core.Tracer) for array in arrays):
         return arrays
+    whole = jax.sharding.PartitionSpec()
+    shardings = (jax.typeof(array).sharding for array in arrays)
+    arrays = [
+        jax.sharding.reshard(array, sharding.update(spec=whole)) if any(sharding.spec) else array
+        for array, sharding in zip(arrays, shardings, strict=True)
+    ]
     axes = [jax.typeof(array).manual_axis_type.varying for array in arrays]
     every = frozenset().union(*axes)
     return [

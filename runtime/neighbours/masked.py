@@ -23,7 +23,7 @@ def _apply(overload: Overload, arguments: tuple[Any, ...]) -> Sequence[Any]:
     plain = replaced(arguments, {index: array.data for index, array in masked.items()})
     masks = _masks(overload, plain, {k: np.ma.getmaskarray(array) for k, array in masked.items()})
     try:
-        results = overload.run(plain)
+        results: Sequence[Any] = overload.run(plain)
     except (ValueError, IndexError, ZeroDivisionError):
         if not (is_elementwise(overload) and masks[0].any()):
             raise

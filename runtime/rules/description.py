@@ -78,7 +78,7 @@ class Description(NamedTuple):
     compose: Callable[[Any], None] | None = None
 
 
-_NAMES = {
+_NAMES: dict[str, object] = {
     "__builtins__": {},
     "inf": math.inf,
     "nan": math.nan,

@@ -7,34 +7,14 @@ import pytest
 import torch
 
 from opsmith import ops
-from opsmith.batching import SUMMED, splits, vmap
+from opsmith.batching import splits, vmap
 from opsmith.overloads import Spec, choose, overloads_of
-from support.calls import ERRORS, overloads_to_test, random_values, run_on_copies, valid_calls
-
-
-def assert_same(actual, expected, context=None):
-    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype), context
-    np.testing.assert_allclose(actual, expected, rtol=1e-5, atol=1e-5, err_msg=str(context))
+from support.bridging import check_splits, check_vmap
+from support.calls import overloads_to_test, run_on_copies, valid_calls
 
 
 def with_tensors(overloads):
     return [o for o in overloads if any(p.type == "tensor" for p in o.parameters)]
-
-
-def check_splits(rng, overload, arguments, results):
-    found = splits(overload, arguments)
-    for split in found:
-        dims = list(zip(arguments, split.arguments, strict=True))
-        at = rng.integers(0, next(a.shape[d] for a, d in dims if d is not None) + 1)
-        parts = [
-            run_on_copies(overload, [a if d is None else np.split(a, [at], d)[k] for a, d in dims])
-            for k in range(2)
-        ]
-        for dim, whole, *pieces in zip(split.results, results, *parts, strict=True):
-            if dim is not None:
-                joined = np.asarray(sum(pieces)) if dim == SUMMED else np.concatenate(pieces, dim)
-                assert_same(joined, whole, (overload, arguments, split))
-    return len(found)
 
 
 def test_the_parts_of_a_split_join_into_the_whole(kinds, rng):
@@ -84,33 +64,6 @@ class Launches:
     def __call__(self, overload, arguments):
         self.count += 1
         return run_on_copies(overload, arguments)
-
-
-def check_vmap(rng, overload, arguments):
-    arrays = [k for k, value in enumerate(arguments) if isinstance(value, np.ndarray)]
-    chosen = [k for k in arrays if rng.random() < 0.6] or arrays[:1]
-    examples = [
-        [
-            random_values(rng, a.shape, a.dtype) if k in chosen else a
-            for k, a in enumerate(arguments)
-        ]
-        for _ in range(3)
-    ]
-    try:
-        each = [run_on_copies(overload, example) for example in examples]
-        expected = [None if c[0] is None else np.stack(c) for c in zip(*each, strict=True)]
-    except ERRORS:
-        return
-    dims = [int(rng.integers(a.ndim + 1)) if k in chosen else None for k, a in enumerate(arguments)]
-    stacked = [
-        column[0] if dim is None else np.stack(column, dim)
-        for dim, column in zip(dims, zip(*examples, strict=True), strict=True)
-    ]
-    if chosen:
-        results = vmap(overload, stacked, dims, 3, run_on_copies, np)
-        for actual, wanted in zip(results, expected, strict=True):
-            if wanted is not None:
-                assert_same(actual, wanted, (overload, arguments, dims))
 
 
 def test_vmap_agrees_with_a_loop(kinds, rng):

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
 from torch._subclasses import FakeTensorMode
@@ -13,10 +12,8 @@ from opsmith import ops
 from opsmith.overloads import Spec, choose, overloads_of
 from opsmith.rules.hosts import Host, TorchHost
 from support.arrays import scrambled
-from support.calls import ERRORS, overloads_to_test, random_arguments, valid_calls
-
-# These depend on the values of elements, or on how much memory there is.
-NOT_FOR_RULES = ("is out of range for size", "a row is empty", "by zero", "allocate")
+from support.bridging import check_agreement
+from support.calls import overloads_to_test, random_arguments, valid_calls
 
 
 class ReadsData:
@@ -32,36 +29,10 @@ class TorchWithData(ReadsData, TorchHost):
     pass
 
 
-def layout(spec):
-    """Strides mean nothing where there is no step to take."""
-    strides = [stride for size, stride in zip(spec.shape, spec.strides, strict=True) if size > 1]
-    return spec.shape, spec.dtype, strides if all(spec.shape) else None
-
-
-def spec_of(array, host):
-    return Spec(tuple(array.shape), str(array.dtype).removeprefix("torch."), host.strides_of(array))
-
-
-def outcome(work):
-    try:
-        return [layout(spec) for spec in work()]
-    except (*ERRORS, MemoryError) as error:
-        return type(error), str(error)
-
-
 def as_torch(rng, array):
     order = tuple(map(int, rng.permutation(array.ndim)))
     dtype = getattr(torch, array.dtype.name)
     return torch.empty_permuted(array.shape, order, dtype=dtype).copy_(torch.from_numpy(array))
-
-
-def check_agreement(rng, overload, arguments, host, convert, like):
-    arguments = [convert(rng, a) if isinstance(a, np.ndarray) else a for a in arguments]
-    inferred = outcome(lambda: overload.infer(arguments, host))
-    actual = outcome(lambda: [spec_of(r, host) for r in overload.run(arguments, like)])
-    if isinstance(actual, list) or not any(text in actual[1] for text in NOT_FOR_RULES):
-        assert inferred == actual, (overload, arguments)
-    return isinstance(actual, list)
 
 
 @pytest.mark.parametrize("library", ["numpy", "torch"])

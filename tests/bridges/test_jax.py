@@ -166,6 +166,17 @@ def test_a_factory_follows_a_jax_array_dtype_or_device(kinds):
         kinds.filled([3], 7, like=jnp.zeros(1), device="cuda:9")
 
 
+def test_repeated_eager_calls_tell_their_arguments_apart():
+    x, dims = jnp.ones((1, 2), "int32"), [0]
+    for _ in range(2):
+        assert [ops.mul(x, n).dtype for n in (1, 1.0)] == [np.int32, np.float32]
+        assert [bool(jnp.signbit(ops.mul(x, z)).all()) for z in (0.0, -0.0)] == [False, True]
+        assert ops.one_hot(x).shape != ops.one_hot(x + 1).shape
+    assert ops.sum(x, dims).shape == (2,)
+    dims[0] = 1
+    assert (ops.sum(x, dims).shape, ops.sum(x.T, [0]).shape) == ((1,), (1,))
+
+
 def test_numpy_arrays_may_stand_beside_jax_arrays():
     assert_same(ops.add(np.ones(2), jnp.ones(2)), np.float32([2, 2]))
 

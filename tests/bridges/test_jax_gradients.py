@@ -133,6 +133,14 @@ def test_what_has_no_derivative_raises(lib):
         jax.jvp(lib.bits, (1.0,), (1.0,))
 
 
+def test_gradients_of_explicitly_sharded_arrays(lib, xy):
+    with jax.set_mesh(jax.make_mesh((1,), ("rows",), (jax.sharding.AxisType.Explicit,))):
+        x, gain = jax.device_put(xy, [jax.P("rows"), jax.P()])
+        assert_agree(
+            lambda f: jax.jit(gradient(f)), lambda *a: lib.wave(*a)[0], plain_wave, x, gain
+        )
+
+
 def test_gradients_inside_shard_map(lib, xy):
     mesh = jax.sharding.Mesh(jax.devices()[:1], "rows")
     specs = {"in_specs": (jax.P("rows"), jax.P()), "out_specs": jax.P("rows")}

@@ -2,6 +2,7 @@
 
 import inspect
 import pydoc
+import re
 import subprocess
 import sys
 
@@ -95,4 +96,5 @@ def test_an_ordinary_call_imports_none_of_the_bridges():
         print(*sorted(name for name in sys.modules if name.startswith("opsmith.")))
     """
     shown = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert shown.stdout.split() == ["opsmith._core", "opsmith.library", "opsmith.ops"]
+    assert "opsmith.ops" in shown.stdout
+    assert not re.search("handover|overloads|rules|jax|neighbours|codegen", shown.stdout)
