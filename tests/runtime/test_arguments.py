@@ -3,6 +3,7 @@
 import copy
 import gc
 import sys
+import sys
 import weakref
 
 import ml_dtypes
@@ -162,8 +163,10 @@ def test_an_op_is_its_own_copy():
     assert copy.deepcopy({"op": ops.add})["op"] is ops.add
 
 
-def test_an_op_keeps_its_library_alive_and_no_longer(lib):
-    library = opsmith.Library("again", lib._binary, lib._schema)
+def test_an_op_keeps_its_library_alive_and_no_longer(lib, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.delitem(sys.modules, "torch")  # torch.ops would hold on to it.
+        library = opsmith.Library("again", lib._binary, lib._schema)
     op, watcher = library.affine, weakref.ref(library)
     del library
     gc.collect()
