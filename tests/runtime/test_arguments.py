@@ -3,7 +3,6 @@
 import copy
 import gc
 import sys
-import sys
 import weakref
 
 import ml_dtypes
