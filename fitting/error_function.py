@@ -19,11 +19,15 @@ def erf_flat_from(precision: int) -> float:
 
 def erf(precision: int) -> Problem:
     return Problem(
-        lambda x: -mp.log(mp.erfc(x)) / x - 1,
-        lambda x: x * mp.erfc(x) / mp.erf(x),
+        lambda x: -mp.log(mp.erfc(x), 2) / x,
+        lambda x: x * mp.ln2 * mp.erfc(x) / mp.erf(x),
         mpf(0),
         mpf(erf_flat_from(precision)),
     )
+
+
+def growth(_: int) -> Problem:
+    return Problem(lambda f: (2**f - 1) / f, lambda f: f / (2**f - 1), mpf(-0.5), mpf(0.5))
 
 
 def inverse_erfcx(squared_unit: int) -> Callable[[int], Problem]:
@@ -93,9 +97,15 @@ TABLES = (
     exact("ERF_FLAT_FROM", "From here, erf(x) rounds to 1.", erf_flat_from),
     Table(
         "ERF_SERIES",
-        "-log(erfc(x)) = x + x P(x), for x >= 0. The error is that of erf.",
+        "-log2(erfc(x)) = x P(x), for x >= 0. The error is that of erf.",
         polynomial(erf, 8),
         polynomial(erf, 24),
+    ),
+    Table(
+        "GROWTH_SERIES",
+        "2^f - 1 = f P(f), for |f| <= 1/2.",
+        polynomial(growth, 6),
+        polynomial(growth, 11),
     ),
     constant("SQRT_PI", "sqrt(pi).", lambda: mp.sqrt(mp.pi)),
     Table(

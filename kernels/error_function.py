@@ -4,22 +4,22 @@ All but erf rest on `1 / erfcx(x)` for `x >= 0`, which is nearly a straight line
 errors of the fitted part hardly show. The square in a Gaussian is never rounded.
 """
 
-from .coefficients import EXPM1_SERIES, LN2
 from .double_word import two_product
 from .error_function_coefficients import (
     ERF_FLAT_FROM,
     ERF_SERIES,
     ERFCX_RATIO,
     EXCESS_RATIO,
+    GROWTH_SERIES,
     NORMAL_RATIO,
     SQRT_HALF_PI,
     SQRT_PI,
 )
-from .exponential import DECAYED_FROM, nearest_power, times_decay, wide_exp
-from .floats import flip_sign
+from .exponential import DECAYED_FROM, times_decay, wide_exp
+from .floats import EXPONENT_ROUNDER, flip_sign, power_from_sum
 from .logarithm import log1p_of_moderate
-from .polynomials import long_polynomial, rational, series
-from .primitives import by_dtype, derivative, fma, greater, lesser, pi, to_bits
+from .polynomials import long_polynomial, rational
+from .primitives import by_dtype, derivative, fma, greater, lesser, pi, polynomial, to_bits
 
 # From here, the fitted part of `1 / erfcx(x)` is too small to see. Its polynomials are finite.
 STRAIGHT_FROM = by_dtype(float32=2.0**13, float64=2.0**28)
@@ -63,12 +63,12 @@ def erf_slope(x: float) -> float:
 
 @derivative(x=lambda x: erf_slope(x))
 def erf(x: float) -> float:
-    """`-expm1(-q)`, for `q = -log(erfc(|x|))`. The larger q is, the less its error matters."""
+    """`1 - 2^-q`, for `q = -log2(erfc(|x|))`. The larger q is, the less its error matters."""
     size = lesser(ERF_FLAT_FROM, abs(x))
-    logarithm = fma(-size, long_polynomial(size, ERF_SERIES), -size)
-    k, power = nearest_power(logarithm)
-    growth = series(fma(k, -LN2[0], logarithm), EXPM1_SERIES)
-    return flip_sign(fma(-power, growth, 1.0 - power), to_bits(x))
+    rate = long_polynomial(size, ERF_SERIES)
+    total = fma(-size, rate, EXPONENT_ROUNDER)
+    f, power = fma(-size, rate, EXPONENT_ROUNDER - total), power_from_sum(total)
+    return flip_sign(fma(-(power * f), polynomial(f, GROWTH_SERIES), 1.0 - power), to_bits(x))
 
 
 @derivative(x=lambda x: -erf_slope(x))
