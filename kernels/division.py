@@ -1,5 +1,7 @@
 """Whole quotients and remainders, of integers or of floats, and what is built on them."""
 
+from typing import Any
+
 from .floats import EXPONENT_MASK, FRACTION_BITS, WHOLE_FROM
 from .operators import copysign, is_floating, isinf
 from .primitives import (
@@ -18,12 +20,12 @@ from .primitives import (
 )
 
 
-def promoted(a: int | float, b: int | float) -> tuple[float, float]:
+def promoted(a: int | float, b: int | float) -> tuple[Any, Any]:
     return cast(a, dtype_of(a * b)), cast(b, dtype_of(a * b))
 
 
-def integer_division(a: int, b: int) -> tuple[int, int]:
-    """The quotient towards zero, and its remainder."""
+def integer_division(a: Any, b: Any) -> tuple[int, int]:
+    """Of two integers of one type, the quotient towards zero and its remainder."""
     if b == 0:
         raise ZeroDivisionError("integer division or remainder by zero")
     whole = quotient(a, b)
@@ -93,7 +95,8 @@ def floor_divide(a: int | float, b: int | float) -> float:
 
 def gcd(a: int, b: int) -> int:
     """Euclid's algorithm. It keeps the signs to the end, since the least integer has no size."""
-    a, b = promoted(a, b)
+    pair: tuple[int, int] = promoted(a, b)
+    a, b = pair
     while b != 0:
         a, b = b, a - quotient(a, b) * b
     return abs(a)

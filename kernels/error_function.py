@@ -26,12 +26,12 @@ STRAIGHT_FROM = by_dtype(float32=2.0**13, float64=2.0**28)
 
 # From here, exp(-x^2) and exp(-x^2 / 2) have underflowed, even times a power of x.
 GAUSSIAN_FADED_FROM = (-DECAYED_FROM) ** 0.5
-NORMAL_FADED_FROM = (-2.0 * DECAYED_FROM) ** 0.5
+NORMAL_FADED_FROM: float = (-2.0 * DECAYED_FROM) ** 0.5
 
 # From here, a tail is lost beside 1. Stopping there avoids subnormals, which are slow.
 FLAT_FROM = 9.0
 
-TWO_OVER_SQRT_PI = 2.0 / pi**0.5
+TWO_OVER_SQRT_PI: float = 2.0 / pi**0.5
 NORMAL_PEAK = (2.0 * pi) ** -0.5
 SQRT_HALF = 0.5**0.5
 

@@ -88,7 +88,8 @@ def clamp(x: int | float, low: int | float, high: int | float) -> float:
 
 
 def sign(x: int | float) -> float:
-    return cast(1 if x > 0 else -1 if x < 0 else 0, dtype_of(x))
+    unit: float = cast(1 if x > 0 else -1 if x < 0 else 0, dtype_of(x))
+    return unit
 
 
 def where(condition: bool, chosen: int | float, other: int | float) -> float:

@@ -35,7 +35,7 @@ MODERATE_EXPONENT = 16.0
 
 def integer_power(x: int, n: int) -> int:
     """It wraps. A negative power is rounded towards zero."""
-    power = cast(1 if n >= 0 or abs(x) == 1 else 0, dtype_of(x))
+    power: int = cast(1 if n >= 0 or abs(x) == 1 else 0, dtype_of(x))
     n = n if n >= 0 else n & 1
     while n > 0:
         power = power * x if n & 1 == 1 else power

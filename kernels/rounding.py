@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from .floats import LARGEST, WHOLE_FROM
-from .operators import copysign, isinf, isnan
+from .operators import copysign, isfinite, isinf, isnan
 from .primitives import (
     bfloat16,
     derivative,
@@ -83,4 +83,10 @@ def lerp(start: float, end: float, weight: float) -> float:
     base, share = (start, weight) if weight < 0.5 else (end, weight - 1.0)
     gap = end - start
     usual = fma(share, gap, base)
-    return 2.0 * fma(share, fma(0.5, end, -0.5 * start), 0.5 * base) if isinf(gap) else usual
+    if not isfinite(gap):
+        if isinf(start) or isinf(end):
+            # Fused, the finite term cannot overflow to the opposite infinity.
+            from_start = fma(weight, end, (1.0 - weight) * start)
+            return from_start if isinf(start) else fma(1.0 - weight, start, weight * end)
+        return 2.0 * fma(share, fma(0.5, end, -0.5 * start), 0.5 * base)
+    return usual

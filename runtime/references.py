@@ -43,8 +43,9 @@ def polygamma(n: int, x: mpf) -> mpf:
 
 
 def lerp(start: mpf, end: mpf, weight: mpf) -> mpf:
-    gap = mp.fsub(end, start, exact=True)
-    return start + mp.fmul(weight, gap, exact=True)
+    if mp.isinf(start) or mp.isinf(end):
+        return (1 - weight) * start + weight * end
+    return start + mp.fmul(weight, mp.fsub(end, start, exact=True), exact=True)
 
 
 def fmod(a: mpf, b: mpf) -> mpf:

@@ -228,6 +228,7 @@ def test_interpolation_is_exact_at_the_ends(dtype):
     np.testing.assert_array_equal(ops.lerp(a, a, 0.3), a)
     largest = np.finfo(dtype).max
     assert ops.lerp(np.array([-largest]), largest, 0.75) == largest / 2
+    assert ops.lerp(np.array([1, inf], dtype), inf, 0.75).tolist() == [inf, inf]
 
 
 @pytest.mark.parametrize("dtype", FULL_DTYPES)

@@ -51,6 +51,12 @@ def test_floats_divide_as_in_python(lib):
     assert lib.folded(np.float32([0])) == -4 + 0.5 + 1
 
 
+def test_a_remainder_of_zero_keeps_its_gradient(lib):
+    x, y = np.float32([4, -4]), np.float32([-2, 2])
+    _, (_, slope) = opsmith.jvp(lib.split, (x, y), (np.ones_like(x), None))
+    assert slope.tolist() == [1, 1]
+
+
 def test_a_power_of_scalars_is_taken_in_float64(lib):
     result = lib.debiased(np.float32([1]), 0.99999, 7)
     np.testing.assert_allclose(result, 1 / (1 - 0.99999**7), 2e-7)
