@@ -55,7 +55,7 @@ def test_degrees(name, dtype):
     rows = [
         *((x, n, 1) for x in (0.3, inf, nan) for n in (0, 0.9, -0.9)),
         *((x, n, 0) for x in (0.3, inf, nan) for n in (-1, -1e30, -inf)),
-        *((0.3, n, nan) for n in (nan, inf, 1e30, 2**27)),
+        *((0.3, n, nan) for n in (nan, inf, 1e30, 2**47)),
         *((1, n, at_one) for n in (7, 7.9)),
         *((x, n, inf) for x in (inf, -inf, 1e30) for n in (12, 200)),
         *((x, n, sign * x) for x in (inf, -inf) for n in (1, 3, 201)),

@@ -100,7 +100,7 @@ def test_long_recurrences_and_those_that_overflow(name, points, dtype):
     check(name, dtype, points, np.array([[3], [31], [128], [129], [270], [401], [1500]]))
 
 
-@pytest.mark.parametrize("degree", [1024, 1025, 100_003, 2**24 - 1])
+@pytest.mark.parametrize("degree", [1024, 1025, 2**24 - 1, 2**46 - 2**22])
 def test_chebyshev_polynomials_of_high_degree(degree, dtype):
     forms = {
         "t": lambda angle: mp.cos(degree * angle),
@@ -121,4 +121,5 @@ def test_chebyshev_polynomials_of_high_degree(degree, dtype):
 def test_polynomials_reach_the_largest_float(dtype):
     largest = np.finfo(dtype).max
     check("chebyshev_polynomial_t", dtype, [largest, -np.sqrt(largest / 2.1), 1e30], [[1], [2]])
+    check("chebyshev_polynomial_t", dtype, np.cosh((np.log(largest) + 0.6) / 2048), 2048)
     check("laguerre_polynomial_l", dtype, [largest, -np.sqrt(largest) * 1.4], [[1], [2]])
