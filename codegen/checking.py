@@ -16,6 +16,7 @@ from .language.functions import Compiler
 from .language.library import Reading, Watcher
 from .language.modules import Constant, Helper, Module, parameters_of
 from .language.survey import constants_of
+from .language.syntax import limited
 
 
 def check_schema(path: Path, watch: Watcher = iter) -> list[Op]:
@@ -53,13 +54,14 @@ def _takes_floats(definition: Constant | Helper) -> bool:
 def _mistake(compiler: Compiler, definition: Constant | Helper, dtype: DType) -> SchemaError | None:
     arithmetic, snippet = Arithmetic(Builder(), dtype), definition.module.snippet
     try:
-        if isinstance(definition, Constant):
-            compiler.evaluate(definition.node, definition.module, arithmetic)
-        else:
-            names = (parameter.arg for parameter in parameters_of(definition.node))
-            compiler.call(definition, arithmetic, {name: Var(dtype) for name in names}, True)
+        with limited(lambda: snippet.locate(definition.node)):
+            if isinstance(definition, Constant):
+                compiler.evaluate(definition.node, definition.module, arithmetic)
+            else:
+                names = (parameter.arg for parameter in parameters_of(definition.node))
+                compiler.call(definition, arithmetic, {name: Var(dtype) for name in names}, True)
     except SchemaError as error:
+        if error.is_final:
+            raise
         return error
-    except RecursionError:
-        return snippet.error(definition.node, "this is nested too deeply")
     return None

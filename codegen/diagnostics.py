@@ -14,7 +14,10 @@ from typing import TypeVar
 
 from opsmith.snapshot import read_bytes
 
+from .limits import MAX_FILE_BYTES, MAX_MISTAKES
+
 _EXCERPT_WIDTH = 160
+_LONGEST_SLIP = 100
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
@@ -28,8 +31,12 @@ class Source:
 
     @staticmethod
     def read(path: Path) -> Source:
+        data = read_bytes(path)
+        if len(data) > MAX_FILE_BYTES:
+            start = Location(Source(path, data[:_EXCERPT_WIDTH].decode(errors="replace")), 0)
+            raise start.overrun(f"a file can have at most {MAX_FILE_BYTES:,} bytes")
         try:
-            return Source.decoded(path, read_bytes(path))
+            return Source.decoded(path, data)
         except UnicodeDecodeError as error:
             readable = Source.decoded(path, error.object[: error.start])
             where = Location(readable, len(readable.content))
@@ -71,6 +78,9 @@ class Location:
 
     def error(self, message: str) -> SchemaError:
         return SchemaError(Diagnostic(self, message))
+
+    def overrun(self, message: str) -> SchemaError:
+        return SchemaError(Diagnostic(self, message, is_final=True))
 
     def __str__(self) -> str:
         return f"{self.source.path}:{self.line}:{self.column}"
@@ -123,6 +133,8 @@ class Diagnostic:
     location: Location
     message: str
     notes: tuple[tuple[Location, str], ...] = ()
+    # A limit was passed, so no more mistakes are looked for.
+    is_final: bool = False
 
     def with_note(self, location: Location, note: str) -> Diagnostic:
         return replace(self, notes=(*self.notes, (location, note)))
@@ -146,6 +158,10 @@ class SchemaError(ValueError):
         super().__init__(*diagnostics)
         self.diagnostics = diagnostics
 
+    @property
+    def is_final(self) -> bool:
+        return any(diagnostic.is_final for diagnostic in self.diagnostics)
+
     def __str__(self) -> str:
         return "\n".join(map(str, self.diagnostics))
 
@@ -168,10 +184,20 @@ class Mistakes:
         return result
 
     def add(self, error: SchemaError) -> None:
+        """Raises them all if this one is final, or one too many."""
         self.failed = True
         for diagnostic in error.diagnostics:
             place = diagnostic.location
-            self._found.setdefault((place.source.path.resolve(), place.offset), diagnostic)
+            key = (place.source.path.resolve(), place.offset)
+            if key in self._found and not diagnostic.is_final:
+                continue
+            if len(self._found) >= MAX_MISTAKES and not diagnostic.is_final:
+                note = f"that makes over {MAX_MISTAKES} mistakes, so checking stops"
+                self._found[key] = replace(diagnostic.with_note(place, note), is_final=True)
+                self.raise_all()
+            self._found[key] = diagnostic
+        if error.is_final:
+            self.raise_all()
 
     @contextmanager
     def noting(self) -> Iterator[None]:
@@ -221,6 +247,8 @@ def counted(count: int, noun: str) -> str:
 
 def closest(word: str, known: Iterable[str]) -> str | None:
     """The known word that `word` may be a slip for."""
+    if len(word) > _LONGEST_SLIP:
+        return None
     spellings = {candidate.lower(): candidate for candidate in sorted(known) if candidate != word}
     typed = unicodedata.normalize("NFKC", word).lower()
     swaps = (typed[:k] + typed[k + 1] + typed[k] + typed[k + 2 :] for k in range(len(typed) - 1))

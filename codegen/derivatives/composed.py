@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import replace
 
+from ..diagnostics import Source, gathered
 from ..ir.op import Op
 from ..ir.routes import differentiable_results
-from ..language.compose import compose
+from ..language.compose import Ops, compose
 from ..language.library import built_in_ops, ops_by_name
 from ..language.plans import read_rules
 from ..schema.model import Open, OpKind, Result
-from ..schema.reader import read_entries
+from ..schema.reader import entry_nodes, read_entry
 from .scaffold import Scaffold, no_derivative
 from .stated import GRADIENT, says_none
+
+
+@functools.lru_cache(1)
+def _ops_of(schema: Source) -> Ops:
+    return ops_by_name(gathered(read_entry, entry_nodes(schema)))
 
 
 def stated_op(op: Op, step: str, index: int) -> Op:
@@ -39,7 +46,7 @@ def stated_op(op: Op, step: str, index: int) -> Op:
         sources={},
         workspace=None,
     )
-    callees = ops_by_name(read_entries(body.source.path))
+    callees = _ops_of(body.source)
     composition = compose(entry, body, callees, built_in_ops)
     notes = {"cotangents": tuple(results)}
     return Op(entry, read_rules(entry), composition=composition, notes=notes)

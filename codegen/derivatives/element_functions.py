@@ -6,7 +6,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..diagnostics import Location
-from ..dtypes import BOOL, INT64
+from ..dtypes import BOOL, INT64, Kind
 from ..ir import primitives
 from ..ir.nodes import Apply, Block, Function, If, Value, Var, applications, walk
 from ..ir.op import Operand
@@ -86,10 +86,15 @@ class ElementFunction:
         return self.function.parameters[self._slot_of(item)]
 
     def obstacle(self, slots: Sequence[int]) -> str | None:
-        return self.activity.obstacle(self.function.parameters[slot] for slot in slots)
+        return self.activity.obstacle(self._floats(slots))
 
     def _active(self, slots: Sequence[int]) -> set[Hashable]:
-        return self.activity.between(self.function.parameters[slot] for slot in slots)
+        return self.activity.between(self._floats(slots))
+
+    def _floats(self, slots: Sequence[int]) -> list[Var]:
+        """An input that may be floating is an integer in some kernels."""
+        parameters = (self.function.parameters[slot] for slot in slots)
+        return [parameter for parameter in parameters if parameter.type.kind is Kind.FLOAT]
 
     def push(self, frame: Frame, arguments: Sequence[Value], seeds: Seeds) -> list[Term | None]:
         """The tangent of each output."""

@@ -13,6 +13,7 @@ from ..ir.op import Op, Operand
 from ..ir.primitives import LOAD, STORE, UPDATE
 from ..ir.routes import differentiable_results, differentiable_tensors, read_parameter, start_of
 from ..language.arithmetic import Arithmetic
+from ..limits import MAX_DERIVED_WRITES, Overrun
 from ..passes.rewriter import Rewriter
 from ..passes.simplify import simplify
 from ..schema.parameters import Parameter
@@ -44,6 +45,9 @@ class IndexedOps:
     def __init__(self, source: Op) -> None:
         self.source, self.entry = source, source.entry
         self.functions = [kernel.function for kernel in source.variants]
+        if any(len([*self._writes(f)]) > MAX_DERIVED_WRITES for f in self.functions):
+            # Each is compared with every other.
+            raise Overrun(f"its body has over {MAX_DERIVED_WRITES} stores and updates")
         self.activities = [
             Activity(f, (s.operands[0] for s in self._writes(f) if _is_floating(s)), accessed)
             for f in self.functions

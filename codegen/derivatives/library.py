@@ -14,6 +14,8 @@ from ..ir.nodes import applications
 from ..ir.op import Op
 from ..ir.routes import ELEMENT_KINDS, routes_of, steps_of
 from ..language.functions import Compiler
+from ..limits import MAX_NESTING, Overrun
+from ..passes.extent import nesting
 from ..passes.steering import operand_of
 from ..schema.parameters import MAX_OPERANDS, MAX_PARAMETERS, MAX_RESULTS
 from .composed import stated_op
@@ -21,6 +23,8 @@ from .element_ops import ElementOps, elements_read
 from .indexed_ops import IndexedOps
 from .scaffold import no_derivative
 from .sources import finished, source_of
+
+_TOO_DEEP = "it would be nested too deeply"
 
 
 def derive(ops: Sequence[Op], name: str, overload: str) -> Op:
@@ -75,7 +79,15 @@ class _Node:
         return ElementOps(source, self.compiler) if is_element else IndexedOps(source)
 
     def derived(self, step: str) -> _Node:
-        entry = self.op.entry
+        try:
+            return self._derived(step)
+        except Overrun as overrun:
+            reason = str(overrun)
+        except RecursionError:
+            reason = _TOO_DEEP
+        raise NotImplementedError(no_derivative(self.op.entry, None, reason))
+
+    def _derived(self, step: str) -> _Node:
         kind, digits = re.split(r"(?<=\D)(?=\d*$)", step)
         if kind == "stated":
             return _Node(stated_op(self.op, step, int(digits)), self.compiler)
@@ -94,7 +106,9 @@ class _Node:
         sizes = (op.entry.parameters, op.operands, op.entry.results)
         limits = (MAX_PARAMETERS, MAX_OPERANDS, MAX_RESULTS)
         if any(len(items) > 2 * limit for items, limit in zip(sizes, limits, strict=True)):
-            raise NotImplementedError(no_derivative(entry, None, "it would take too many tensors"))
+            raise Overrun("it would take too many tensors")
+        if any(nesting(kernel.function) > MAX_NESTING for kernel in op.kernels):
+            raise Overrun(_TOO_DEEP)
         return _Node(replace(op, notes={**op.notes, "reads": _reads(op)}), self.compiler, source)
 
 

@@ -6,15 +6,16 @@ by zero, so that a NaN from a branch not taken never reaches a gradient.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from ..dtypes import BOOL, DType
 from ..ir import primitives
 from ..ir.builder import FALSE, Builder, constant
-from ..ir.nodes import Block, Const, If, Statement, Value, Var, defined_in
+from ..ir.nodes import Block, Call, Const, If, Statement, Value, Var, defined_in
 from ..ir.primitives import Primitive
+from ..limits import MAX_DERIVED_SIZE, Overrun
 
 # A bool, and what it must be.
 Condition = tuple[Value, bool]
@@ -34,6 +35,7 @@ class Terms(Builder):
     def __init__(self) -> None:
         super().__init__()
         self._outer: list[Block] = []
+        self._size = 0
         # Sums of terms and masked terms. Unlike the body's own arithmetic, they may be regrouped.
         self.regroupable: set[Value] = set()
 
@@ -43,6 +45,25 @@ class Terms(Builder):
         with super().inside(block) as inner:
             yield inner
         self._outer.pop()
+
+    def append(self, statement: Statement) -> None:
+        self._grow(statement.function.inlined_size if isinstance(statement, Call) else 1)
+        super().append(statement)
+
+    def apply(
+        self,
+        primitive: Primitive,
+        *operands: Value,
+        type: DType | None = None,
+        detail: Hashable = None,
+    ) -> Value:
+        self._grow(1)
+        return super().apply(primitive, *operands, type=type, detail=detail)
+
+    def _grow(self, operations: int) -> None:
+        self._size += operations
+        if self._size > MAX_DERIVED_SIZE:
+            raise Overrun(f"it would have over {MAX_DERIVED_SIZE:,} operations")
 
     def in_scope(self) -> list[Statement]:
         return [s for block in (*self._outer, self.block) for s in block.statements]

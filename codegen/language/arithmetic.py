@@ -11,6 +11,7 @@ from ..ir import primitives
 from ..ir.builder import Builder, constant
 from ..ir.nodes import Const, Value, Var, is_from_scalars
 from ..ir.primitives import Gives, Primitive
+from ..limits import spend
 from .syntax import Misuse
 from .values import Literal, Number, Weak, describe, leaves
 
@@ -136,6 +137,7 @@ class Arithmetic:
 
     def apply(self, primitive: Primitive, symbol: str, *operands: object) -> Number:
         """Promotes the operands to one type, and applies the primitive. `symbol` is for errors."""
+        spend(3)
         values = [number(operand) for operand in operands]
         kinds = {kind_of(value) for value in values}
         if Kind.FLOAT in kinds and not primitive.accepts(Kind.FLOAT):

@@ -19,7 +19,7 @@ from .arithmetic import Arithmetic
 from .functions import Compiler, Globals
 from .operands import input_groups, output_groups
 from .scalars import argument_value, optional_value
-from .syntax import Misuse, Snippet
+from .syntax import Misuse, Snippet, limited
 from .values import Unusable
 
 Maker = Callable[[Mapping[DTypeSource, DType], Arithmetic], Function]
@@ -42,7 +42,8 @@ class Bodies(abc.ABC):
     def __init__(self, entry: Entry, body: Text, rules: Rules, compiler: Compiler) -> None:
         self.entry, self.rules = entry, rules
         self.body = Snippet.parse(body)
-        self.globals = Globals(compiler, [compiler.modules.helper_file(h) for h in entry.helpers])
+        files = dict.fromkeys(map(compiler.modules.helper_file, entry.helpers))
+        self.globals = Globals(compiler, [*files])
         self.inputs, self.outputs = input_groups(entry, rules), output_groups(entry, rules)
         self.mutated = [result for result in entry.results if result.mutates]
         self.choices = variable_choices(entry)
@@ -77,7 +78,9 @@ class Bodies(abc.ABC):
         sizes = sorted({dtype.size for (dtype,) in self.choices})
         try:
             return {size: self.kernel((OPAQUE[size],)) for size in sizes}
-        except SchemaError:
+        except SchemaError as error:
+            if error.is_final:
+                raise
             return None
 
     def kernel(self, choice: tuple[DType, ...]) -> Kernel:
@@ -91,11 +94,10 @@ class Bodies(abc.ABC):
         opaque = choice[0].kind is Kind.OPAQUE
         arithmetic = Arithmetic(Builder(), None if opaque else choice[0].float_type)
         try:
-            return make(resolved_dtypes(choice), arithmetic)
+            with limited(lambda: snippet.text.locate(length=1)):
+                return make(resolved_dtypes(choice), arithmetic)
         except Misuse as misuse:
             error = snippet.text.locate(length=1).error(str(misuse))
-        except RecursionError:
-            error = snippet.text.locate(length=1).error("this body is nested too deeply")
         except SchemaError as located:
             error = located
 

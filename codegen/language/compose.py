@@ -19,10 +19,11 @@ from ..ir.rules import (
     Rule,
     RuleType,
 )
+from ..limits import MAX_FORKS, MAX_NESTING, Overrun, spend
 from ..schema.model import Entry
 from ..schema.parameters import Parameter, ParameterType
-from .rules import FUNCTIONS, OPERATORS, RuleReader, literal, operate
-from .syntax import Misuse, Snippet, assigned_names, is_docstring
+from .rules import FUNCTIONS, OPERATORS, RuleReader, literal, operate, within_limits
+from .syntax import Misuse, Snippet, assigned_names, is_docstring, limited
 
 # The overloads of each op that a body may call, by name. An op that could not be read has none.
 Ops = Mapping[str, Sequence[Entry]]
@@ -36,8 +37,8 @@ _ACCEPTED = {
     ParameterType.INTS: (RuleType.INTS, RuleType.INT),
     ParameterType.DEVICE: (RuleType.STRING,),
 }
-# What follows an `if` is typed once for each side.
-_MAX_FORKS = 1024
+# Binding a call's arguments to one overload.
+_STEPS_FOR_AN_OVERLOAD = 8
 # What a statement with a mistake leaves in its variables.
 _SPOILED = Local(RuleType.TENSOR, "")
 _Origin = Parameter | tuple[OpCall, int]
@@ -47,10 +48,8 @@ def compose(entry: Entry, body: Text, earlier: Ops, built_in: Callable[[], Ops])
     composer = _Composer(entry, earlier, built_in)
     composer.snippet = snippet = Snippet.parse(body)
     statements = snippet.returning_statements if composer.returned else snippet.statements
-    try:
+    with limited(lambda: body.locate(length=1)):
         composition = composer.block(statements)
-    except RecursionError:
-        raise body.error("this body is nested too deeply") from None
     composer.mistakes.raise_all()
     if not composer.calls_an_op:
         raise body.error("this body calls no op")
@@ -64,7 +63,8 @@ class _Composer(RuleReader):
         super().__init__(entry)
         self.earlier, self.built_in = earlier, built_in
         self.returned = [result for result in entry.results if result.returned]
-        self.forks = 0
+        self.forks = self.depth = 0
+        self.wrong: set[ast.stmt] = set()
         self.mistakes = Mistakes()
         self.calls_an_op = False
         self.definitions: dict[Rule, Rule] = {}
@@ -76,12 +76,15 @@ class _Composer(RuleReader):
             if isinstance(rule, Argument | Local):
                 return rule
             count = len(rule.signature.returns) if isinstance(rule, OpCall) else 0
-            steps.append((local := Local(rule.type, name, count), rule))
+            steps.append((local := Local(rule.type, name, count), within_limits(rule)))
             self.definitions[local] = rule
             return local
 
         for position, statement in enumerate(statements):
             with self._recovering(statement), self.snippet.blaming(statement):
+                spend(2)
+                if statement in self.wrong:
+                    raise SchemaError()
                 match statement:
                     case ast.Assign(targets=[ast.Name(id=name)], value=value):
                         self._bind(name, let(name, self.rule(value)))
@@ -116,6 +119,7 @@ class _Composer(RuleReader):
             yield
         except SchemaError as error:
             self.mistakes.add(error)
+            self.wrong.add(statement)
             self.names |= dict.fromkeys(assigned_names([statement]), _SPOILED)
 
     def _name(self, name: str) -> Rule:
@@ -130,13 +134,17 @@ class _Composer(RuleReader):
         self.names[name] = rule
 
     def _fork(self, branch: ast.If, rest: Sequence[ast.stmt]) -> Fork:
-        self.forks += 1
-        if self.forks > _MAX_FORKS:
-            raise Misuse(f"a composed op can have at most {_MAX_FORKS} paths")
-        condition, before, sides = self.typed(branch.test, RuleType.BOOL), self.names, []
+        """What follows the `if` is typed once for each side."""
+        condition = within_limits(self.typed(branch.test, RuleType.BOOL))
+        self.forks, self.depth, before, sides = self.forks + 1, self.depth + 1, self.names, []
+        if self.forks > MAX_FORKS:
+            raise Overrun(f"a composed op can have at most {MAX_FORKS:,} paths")
+        if self.depth > MAX_NESTING:
+            raise Overrun(f"a path through a composed op can have at most {MAX_NESTING} tests")
         for side in (branch.body, branch.orelse):
             self.names = dict(before)
             sides.append(self.block([*side, *rest]))
+        self.depth -= 1
         return Fork(condition, *sides)
 
     def _results(self, node: ast.expr | None, let: Callable[[str, Rule], Rule]) -> tuple[Rule, ...]:
@@ -158,6 +166,7 @@ class _Composer(RuleReader):
 
     def _origins(self, value: Rule | Parameter | None) -> set[_Origin]:
         """The arguments, and the results of calls, that a tensor may be."""
+        spend()
         match value:
             case Parameter():
                 return {value}
@@ -224,6 +233,7 @@ class _Composer(RuleReader):
             raise Misuse(f"no op '{name}' is built in, or declared above this one{hint}")
         mismatches = []
         for callee in overloads:
+            spend(_STEPS_FOR_AN_OVERLOAD + len(callee.parameters))
             try:
                 call = OpCall(not own, callee.signature, _bound(callee, arguments, keywords))
             except TypeError as mismatch:

@@ -13,6 +13,7 @@ from ..ir.builder import TRUE, Builder
 from ..ir.nodes import Apply, Const, Function, Reducer, Reduction, Value, Var, applications
 from ..ir.op import Flag, Kernel, Op, Role
 from ..ir.rules import Rules
+from ..limits import MAX_REDUCTIONS, Overrun
 from ..passes.failures import end_loops_at_failure, with_failure_flag
 from ..passes.reductions import checks_along_row, lift_reductions, row_elements, values_along_row
 from ..passes.simplify import simplify
@@ -118,6 +119,8 @@ class ElementBodies(Bodies):
         if result is UNDEFINED:
             result = tuple(Const(dtypes[operand.dtype].compute, None) for operand in self.written)
         function = simplify(finish(arithmetic, parameters, result))
+        if len([*applications(function.body, primitives.REDUCE)]) > MAX_REDUCTIONS:
+            raise Overrun(f"a body can have at most {MAX_REDUCTIONS} reductions")
         # A loop on totals stays the same for the whole row, whatever one element's check says.
         return end_loops_at_failure(function, only=self._along(function) if self.rowwise else None)
 
@@ -134,7 +137,7 @@ class ElementBodies(Bodies):
         if not self.mutated or not any(applications(function.body, primitives.REPORT)):
             return function
         by_element = checks_along_row(function.body, self._along(function)) if self.rowwise else []
-        function, build = with_failure_flag(with_failure_flag(function, by_element)), Builder()
+        function, build = with_failure_flag(with_failure_flag(function, {*by_element})), Builder()
         build.block, (*values, failed_in_row, failed) = function.body, function.body.yields
         if by_element:
             anywhere = Reduction(Reducer.ANY, self.body.text.locate())

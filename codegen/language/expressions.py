@@ -12,6 +12,7 @@ from ..diagnostics import suggestion
 from ..dtypes import BOOL, DType
 from ..ir import primitives
 from ..ir.nodes import Update, Value, Var
+from ..limits import MAX_TUPLE, Overrun, spend
 from . import provided
 from .arithmetic import Arithmetic, checked_literal, number
 from .flow import NO_FACTS, Facts, Flow
@@ -36,7 +37,6 @@ _COMPARISONS = {
     ast.Eq: primitives.EQUAL,
     ast.NotEq: primitives.NOT_EQUAL,
 }
-_MAX_TUPLE = 1 << 16
 
 
 class Surroundings(Protocol):
@@ -71,6 +71,7 @@ class Expressions:
         self.surroundings = surroundings
 
     def evaluate(self, node: ast.expr) -> object:
+        spend()
         try:
             return self._evaluate(node)
         except Misuse as misuse:
@@ -144,12 +145,15 @@ class Expressions:
                 items.append(self.evaluate(node))
             elif isinstance(spread := self.evaluate(node.value), tuple):
                 items += spread
+                if len(items) > MAX_TUPLE:
+                    break
             elif keep_starred and isinstance(spread, Subscripted):
                 items.append(spread)
             else:
                 raise self.snippet.error(node, f"cannot unpack {describe(spread)}")
-        if len(items) > _MAX_TUPLE:
-            raise Misuse(f"a tuple can have at most {_MAX_TUPLE} items")
+        if len(items) > MAX_TUPLE:
+            raise Overrun(f"a tuple can have at most {MAX_TUPLE:,} items")
+        spend(len(items) / 100)
         return tuple(items)
 
     def binary(self, node: ast.AST, op: ast.operator, left: object, right: object) -> object:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from ..dtypes import BOOL
 from ..ir.builder import FALSE, TRUE
 from ..ir.nodes import Block, If, Loop, Value, Var, is_from_scalars
+from ..limits import spend
 from .arithmetic import Arithmetic
 from .forms import NOTHING, Form, Slot, assemble, fill, form_of, fresh_slots, join, open_form
 from .syntax import Misuse
@@ -87,6 +88,7 @@ class Flow:
         self.variables[name] = value
 
     def _merge(self, condition: Value, sides: list[tuple[Block, Variables]]) -> None:
+        spend(len(sides[0][1]) / 2)
         merged: Variables = {}
         forms: dict[str, Form] = {}
         inside = {r for block, _ in sides for s in block.statements for r in s.results}
@@ -132,6 +134,7 @@ class Flow:
         forms |= {flag: form_of(before[flag]) for flag in (RETURNED, RESULT)}
         # A variable's type is that which holds it on every pass, so retype until nothing widens.
         for _ in range(_MAX_TYPING_ROUNDS):
+            spend(len(before))
             carried = fresh_slots(tuple(forms.values()))
             self.variables = before | _named(forms, carried)
             with self.builder.inside() as block:

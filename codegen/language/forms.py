@@ -12,9 +12,10 @@ from dataclasses import dataclass, field
 from ..dtypes import BOOL, FLOAT64, INT64, DType, Kind
 from ..ir.builder import FALSE, TRUE
 from ..ir.nodes import Const, Value, Var, is_from_scalars
+from ..limits import spend
 from .arithmetic import Arithmetic, is_typed, kind_of, natural_type, number
 from .syntax import Misuse
-from .values import UNDEFINED, Literal, Maybe, Weak, describe, leaves
+from .values import UNDEFINED, Literal, Maybe, Weak, describe, leaves, spend_on
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ def form_of(value: object) -> Form:
         case Maybe():
             return MaybeForm(value.name, form_of(value.value), is_from_scalars(value.given))
         case tuple():
+            spend_on(value)
             return tuple(map(form_of, value))
     return Known(value, (repr(value),) if isinstance(value, Literal) else value)
 
@@ -58,6 +60,7 @@ def form_of(value: object) -> Form:
 def open_form(value: object) -> Form:
     """Like `form_of`, but a literal leaves a slot for other numbers of its kind."""
     if isinstance(value, tuple):
+        spend_on(value)
         return tuple(map(open_form, value))
     if isinstance(value, Literal):
         return Slot(natural_type(value), weak=not isinstance(value, bool))
@@ -109,6 +112,7 @@ def fill(form: Form, value: object, arithmetic: Arithmetic) -> list[Value]:
 
 def join(first: Form, second: Form, arithmetic: Arithmetic, by_scalars: bool) -> Form:
     """The form that holds a value of either form. `by_scalars` is whether scalars choose which."""
+    spend(2)
     if NOTHING in (first, second):
         first = second = second if first == NOTHING else first
     if isinstance(first, Known) and first == second:

@@ -5,26 +5,30 @@ from __future__ import annotations
 import ast
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import TypeVar
 
-from ..diagnostics import SchemaError
+from ..diagnostics import Diagnostic, SchemaError
 from ..dtypes import DType, Kind
 from ..ir import primitives
 from ..ir.builder import Builder
 from ..ir.nodes import Call, Const, Function, Mark, Var, applications
+from ..limits import MAX_CALL_DEPTH, MAX_INLINED_SIZE, MAX_NESTING, Overrun, budgeted, spend
+from ..passes.extent import nesting
 from . import provided
-from .arithmetic import Arithmetic, number
+from .arithmetic import Arithmetic, kind_of, number
 from .expressions import Expressions
 from .flow import Flow
 from .forms import Form, assemble, form_of, fresh_slots
 from .modules import RESULT, Constant, Definition, Helper, Module, Modules, Provided, parameters_of
 from .statements import Returning, Statements
-from .syntax import Misuse, Snippet, assigned_names
-from .values import UNDEFINED, Subscripted, leaves
+from .syntax import Misuse, Snippet, assigned_names, limited
+from .values import UNDEFINED, Subscripted, leaves, spend_on
 
-MAX_INLINED_SIZE = 50_000
+# Beside its statements: binding the arguments, and typing it for new ones.
+_STEPS_FOR_A_CALL, _STEPS_FOR_A_HELPER = 8, 20
 _T = TypeVar("_T")
 
 
@@ -42,6 +46,7 @@ class Compiler:
         # Typing goes on past a mistake, and would meet it again at each call.
         self._failed: dict[tuple[Helper, DType, Form, bool], SchemaError] = {}
         self._in_progress: set[Helper | Constant] = set()
+        self._met: set[tuple[Helper, DType]] = set()
 
     def value_of(self, definition: Definition, arithmetic: Arithmetic) -> object:
         if isinstance(definition, Provided):
@@ -51,6 +56,7 @@ class Compiler:
         key = (definition, arithmetic.known_float_type)
         if key in self._constants:
             return self._constants[key]
+        spend(_STEPS_FOR_A_CALL)
         value = self._guarded(
             definition, lambda: self.evaluate(definition.node, definition.module, arithmetic)
         )
@@ -65,9 +71,8 @@ class Compiler:
     def call(
         self, helper: Helper, caller: Arithmetic, arguments: dict[str, object], in_rows: bool
     ) -> object:
-        floats = [
-            dtype for dtype in _typed_as(tuple(arguments.values())) if dtype.kind is Kind.FLOAT
-        ]
+        spend(_STEPS_FOR_A_CALL + len(arguments))
+        floats = _floats_in((*arguments.values(),))
         float_type = max(floats, key=lambda dtype: dtype.size) if floats else caller.float_type
         for parameter in parameters_of(helper.node):
             if isinstance(parameter.annotation, ast.Name) and parameter.annotation.id == "float":
@@ -77,8 +82,12 @@ class Compiler:
         if key in self._failed:
             raise SchemaError(*self._failed[key].diagnostics)
         if key not in self._typed:
+            # The built-in functions are only so many, so a body does not pay to meet each once.
+            is_free = helper.module.is_built_in and (helper, float_type) not in self._met
+            self._met.add((helper, float_type))
             try:
-                self._typed[key] = self._guarded(helper, lambda: self._type(*key, list(arguments)))
+                with budgeted() if is_free else nullcontext():
+                    self._typed[key] = self._guarded(helper, lambda: self._type(*key, [*arguments]))
             except SchemaError as error:
                 self._failed[key] = error
                 raise
@@ -90,6 +99,8 @@ class Compiler:
     def _guarded(self, definition: Helper | Constant, compute: Callable[[], _T]) -> _T:
         if definition in self._in_progress:
             raise Misuse("this is defined in terms of itself; write a loop")
+        if len(self._in_progress) >= MAX_CALL_DEPTH:
+            raise Overrun(f"helpers and constants can use each other at most {MAX_CALL_DEPTH} deep")
         self._in_progress.add(definition)
         try:
             return compute()
@@ -99,6 +110,7 @@ class Compiler:
     def _type(
         self, helper: Helper, float_type: DType, form: Form, in_rows: bool, names: list[str]
     ) -> tuple[Function, Form]:
+        spend(_STEPS_FOR_A_HELPER)
         parameters = fresh_slots(form)
         arguments = assemble(form, iter(parameters))
         assert isinstance(arguments, tuple)
@@ -119,10 +131,19 @@ class Compiler:
         build = arithmetic.builder
         if isinstance(result, tuple) or any(applications(build.block, primitives.REDUCE)):
             raise Misuse("a helper with '@derivative' must return one number, and reduce no row")
-        if not (
-            self.marking and isinstance(result, Var | Const) and result.type.kind is Kind.FLOAT
-        ):
+        if not self.marking or result is None:
             return result
+        if kind_of(result := number(result)) is not Kind.FLOAT:
+            for name in helper.partials or ():
+                if not helper.module.is_built_in and _floats_in(arguments[name]):
+                    raise Misuse(
+                        "a helper with '@derivative' must return a float; write float(...)"
+                    )
+            return result
+        if not isinstance(result, Var | Const):
+            if not _floats_in((*arguments.values(),)):
+                return result
+            result = arithmetic.as_float(result)
         named = {RESULT: result, **arguments}
         partials: list[Callable[[], Function] | str | None] = [None]
         for name, value in arguments.items():
@@ -147,7 +168,7 @@ class Compiler:
         given, snippet = dict(zip(named, values, strict=True)), helper.module.snippet
         variables = {parameter.arg: given[parameter.arg] for parameter in parameters_of(stated)}
         body: list[ast.stmt] = [ast.copy_location(ast.Return(stated.body), stated.body)]
-        with snippet.blaming(stated.body):
+        with limited(partial(snippet.locate, stated.body)), snippet.blaming(stated.body):
             slope = run_function(
                 snippet, body, arithmetic, variables, Globals(self, [helper.module])
             )
@@ -175,7 +196,11 @@ def finish(arithmetic: Arithmetic, parameters: Sequence[Var], result: object) ->
     arithmetic.builder.block.yields = tuple(leaves(result))
     function = Function(tuple(parameters), arithmetic.builder.block)
     if function.inlined_size > MAX_INLINED_SIZE:
-        raise Misuse(f"with its helpers inlined, this has over {MAX_INLINED_SIZE} operations")
+        raise Overrun(f"with its helpers inlined, this has over {MAX_INLINED_SIZE:,} operations")
+    if nesting(function) > MAX_NESTING:
+        raise Overrun(
+            f"this is nested too deeply: branches, loops and calls can be {MAX_NESTING} deep"
+        )
     return function
 
 
@@ -234,10 +259,13 @@ class Globals:
             called_at, note = site[0].locate(site[1]), f"'{name}' is called here"
             if helper.module.is_built_in and not any(file.is_built_in for file in self.files):
                 # The mistake is in what the author passed, not in the built-in function.
-                raise called_at.error(f"{name}: {error.diagnostics[0].message}") from None
+                own = error.diagnostics[0]
+                moved = Diagnostic(called_at, f"{name}: {own.message}", is_final=own.is_final)
+                raise SchemaError(moved) from None
             raise SchemaError(*(d.with_note(called_at, note) for d in error.diagnostics)) from None
 
 
+@lru_cache(1024)
 def signature_of(helper: Helper) -> inspect.Signature:
     declared, parameter = helper.node.args, inspect.Parameter
     required = len(declared.posonlyargs) + len(declared.args) - len(declared.defaults)
@@ -256,8 +284,9 @@ def signature_of(helper: Helper) -> inspect.Signature:
     )
 
 
-def _typed_as(value: object) -> list[DType]:
-    """The types of the numbers in a value that are not weak."""
+def _floats_in(value: object) -> list[DType]:
+    """The types of the floats in a value that are not weak."""
     if isinstance(value, tuple):
-        return [dtype for item in value for dtype in _typed_as(item)]
-    return [value.type] if isinstance(value, Var | Const) else []
+        spend_on(value)
+        return [dtype for item in value for dtype in _floats_in(item)]
+    return [value.type] if isinstance(value, Var | Const) and value.type.kind is Kind.FLOAT else []

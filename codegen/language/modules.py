@@ -11,6 +11,7 @@ from pathlib import Path
 from opsmith.snapshot import is_folder, real_path
 
 from ..diagnostics import Location, Source, Text, gathered, suggestion, unknown
+from ..limits import MAX_CALL_DEPTH, MAX_HELPER_FILES
 from .syntax import Snippet, is_docstring
 
 KERNELS = Path(__file__).resolve().parents[1].parent / "kernels"
@@ -68,6 +69,7 @@ class Modules:
     def __init__(self) -> None:
         self._named: dict[Path, Module] = {}
         self._read: dict[Path, Module] = {}
+        self._own_paths: set[Path] = set()
 
     def built_in(self, name: str = "__init__") -> Module:
         return self._module(KERNELS / f"{name}.py")
@@ -84,6 +86,9 @@ class Modules:
             importer = module
             if found in followed:
                 raise importer.snippet.error(found.alias, f"'{name}' is imported in a circle")
+            if len(followed) == MAX_CALL_DEPTH:
+                message = f"a name can pass through at most {MAX_CALL_DEPTH} imports"
+                raise importer.snippet.locate(found.alias).overrun(message)
             followed.append(found)
             if (statement.level, statement.module) == (0, "math"):
                 names: dict[str, Definition | _Import] = {**MATH_CONSTANTS}
@@ -102,11 +107,21 @@ class Modules:
             path = KERNELS.joinpath(*parts[2:])
         else:
             path = importer.path.parent.joinpath(*[".."] * (statement.level - 1), *parts)
-        path = path / "__init__.py" if is_folder(path) else path.with_suffix(".py")
-        return self._module(path, importer.snippet.locate(statement))
+        wanted_at = importer.snippet.locate(statement)
+        try:
+            path = path / "__init__.py" if is_folder(path) else path.with_suffix(".py")
+        except OSError as error:
+            raise wanted_at.error(f"cannot read this module: {error.strerror}") from None
+        return self._module(path, wanted_at)
 
     def _module(self, path: Path, wanted_at: Location | None = None) -> Module:
         if path not in self._named:
+            if wanted_at and not path.is_relative_to(KERNELS):
+                self._own_paths.add(path)
+                if len(self._own_paths) > MAX_HELPER_FILES:
+                    raise wanted_at.overrun(
+                        f"a schema can use at most {MAX_HELPER_FILES} helper files"
+                    )
             source = Source.named_at(path, wanted_at) if wanted_at else Source.read(path)
             self._named[path] = self._parsed(source)
         return self._named[path]

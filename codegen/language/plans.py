@@ -142,7 +142,7 @@ def _view(reader: RuleReader, name: Text, text: Text) -> View:
                 case _:
                     wanted = "" if count else f", and a number of parts from 2 to {_MAX_PARTS}"
                     raise reader.snippet.error(node, f"{function} takes a tensor{wanted}")
-            whole = reader.typed(whole_node, RuleType.TENSOR)
+            whole = reader.read_part(whole_node, RuleType.TENSOR)
             parts = tuple(
                 operate(operation, whole, literal(count), literal(k)) for k in range(count)
             )

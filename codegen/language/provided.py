@@ -10,6 +10,7 @@ from ..ir import primitives
 from ..ir.builder import constant
 from ..ir.nodes import Block, Check, Const, Table, Update, Value, is_from_scalars
 from ..ir.primitives import Primitive
+from ..limits import spend
 from .arithmetic import Arithmetic, kind_of, number
 from .modules import MATH_CONSTANTS, Provided
 from .reductions import REDUCTIONS
@@ -148,6 +149,7 @@ def tuple_item(arithmetic: Arithmetic, items: tuple[object, ...], index: Number)
         if not -len(items) <= index < len(items):
             raise Misuse(f"index {index} is out of range for {describe(items)}")
         return items[index]
+    spend(len(items) / 2)
     numbers = [item for item in items if isinstance(item, Literal | Const)]
     if not items or len(numbers) < len(items):
         raise Misuse("only a tuple of constant numbers can take an index that is not constant")

@@ -14,14 +14,16 @@ from ..ir.rules import (
     Argument,
     IsGiven,
     Literal,
+    OpCall,
     Operation,
     Rule,
     RuleType,
 )
+from ..limits import MAX_NESTING, MAX_RULE_SIZE, Overrun, spend
 from ..schema.model import Entry, Open
-from ..schema.parameters import ParameterType
+from ..schema.parameters import Parameter, ParameterType
 from .modules import MATH_CONSTANTS
-from .syntax import Misuse, Snippet
+from .syntax import Misuse, Snippet, limited
 
 FUNCTIONS = ("len", "min", "max", "sum", "prod", "abs", "range", "wrap", "replace", "dense_strides")
 _VIEWS = ("permute", "movedim", "unsqueeze", "unflatten", "narrow", "crop", "along", "laid_along")
@@ -54,7 +56,26 @@ def converted_to(rule: Rule, wanted: RuleType) -> Rule | None:
     return Operation(wanted, conversion, (rule,)) if conversion else None
 
 
+def within_limits(rule: Rule) -> Rule:
+    """A part that is used twice counts twice, since it is printed twice."""
+    level, size = [rule], 0
+    for _ in range(MAX_NESTING):
+        if (size := size + len(level)) > MAX_RULE_SIZE:
+            raise Overrun(f"a rule can have at most {MAX_RULE_SIZE:,} operations")
+        spend(len(level) / 4)
+        if not (level := [part for whole in level for part in _parts(whole)]):
+            return rule
+    raise Overrun(f"this is nested too deeply: a rule can have {MAX_NESTING} levels, or items")
+
+
+def _parts(rule: Rule) -> Sequence[Rule]:
+    if isinstance(rule, OpCall):
+        return [value for _, value in rule.keywords if value and not isinstance(value, Parameter)]
+    return rule.operands if isinstance(rule, Operation) else ()
+
+
 def operate(name: str, *operands: Rule) -> Rule:
+    spend()
     for wanted, result in OPERATIONS[name]:
         converted = list(filter(None, map(converted_to, operands, wanted)))
         if len(converted) == len(operands) == len(wanted):
@@ -88,10 +109,11 @@ class RuleReader:
         return node
 
     def read(self, text: Text, wanted: RuleType, *unconverted: RuleType) -> Rule:
-        try:
-            return self.typed(self.parse(text), wanted, *unconverted)
-        except RecursionError:
-            raise text.error("this is nested too deeply") from None
+        return self.read_part(self.parse(text), wanted, *unconverted)
+
+    def read_part(self, node: ast.expr, wanted: RuleType, *unconverted: RuleType) -> Rule:
+        with limited(lambda: self.snippet.locate(node)):
+            return within_limits(self.typed(node, wanted, *unconverted))
 
     def typed(self, node: ast.expr, wanted: RuleType, *unconverted: RuleType) -> Rule:
         rule = self.rule(node)
@@ -105,6 +127,7 @@ class RuleReader:
 
     def rule(self, node: ast.expr) -> Rule:
         with self.snippet.blaming(node):
+            spend(2)
             match node:
                 case ast.Constant(value=value):
                     return literal(value)

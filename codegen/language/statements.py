@@ -11,6 +11,7 @@ from ..diagnostics import Mistakes, SchemaError, listing
 from ..dtypes import BOOL, INT64
 from ..ir import primitives
 from ..ir.nodes import Check, Update, Value, Var
+from ..limits import MAX_UNROLLED, Overrun, spend
 from .expressions import Expressions
 from .flow import BROKEN, RESULT, RETURNED, STOPPED
 from .modules import Provided
@@ -24,7 +25,8 @@ _ERRORS = {
     "IndexError": "INDEX_ERROR",
     "ZeroDivisionError": "ZERO_DIVISION_ERROR",
 }
-_MAX_UNROLLED = 4096
+# Finding a mistake's place, and the name that was meant.
+_STEPS_FOR_A_MISTAKE = 200
 # What a statement with a mistake leaves in its variables. Using one is no further mistake.
 _SPOILED = Unusable("this follows from an earlier mistake")
 # A test that reads one of these may be known when the kernel is generated.
@@ -77,10 +79,13 @@ class Statements:
         """Notes a mistake in these statements, and lets typing go on after them."""
         variables, depth, failures = self.flow.variables, self.loop_depth, self.failures
         try:
+            spend()
             yield
+        except Overrun as overrun:
+            raise self.snippet.locate(statements[0]).overrun(str(overrun)) from None
         except (Misuse, SchemaError) as error:
             # A branch or a loop that holds a mistake may not fit together for that reason alone.
-            if self.failures == failures:
+            if self.failures == failures or (isinstance(error, SchemaError) and error.is_final):
                 place = self.snippet.locate(statements[0])
                 self._note(place.error(str(error)) if isinstance(error, Misuse) else error)
             self.flow.variables, self.loop_depth = variables, depth
@@ -94,6 +99,7 @@ class Statements:
         self.failures += 1
         own = (found for found in error.diagnostics if found.message != _SPOILED.reason)
         self.mistakes.add(SchemaError(*own))
+        spend(_STEPS_FOR_A_MISTAKE)
 
     def _unless(self, flag: str, rest: Callable[[], None]) -> None:
         def skip() -> None:
@@ -242,10 +248,10 @@ class Statements:
 
     def _unroll(self, loop: ast.For, items: tuple[object, ...]) -> None:
         self.unrolled += len(items)
-        if self.unrolled > _MAX_UNROLLED:
-            raise Misuse(f"a function can unroll at most {_MAX_UNROLLED} passes; use a range")
+        if self.unrolled > MAX_UNROLLED:
+            raise Overrun(f"a function can unroll at most {MAX_UNROLLED:,} passes; use a range")
         new_names = [name for name in assigned_names([loop]) if name not in self.flow.variables]
-        self.loop_depth += 1
+        self.loop_depth, failures = self.loop_depth + 1, self.failures
         for item in items:
 
             def one_pass(item: object = item) -> None:
@@ -253,6 +259,8 @@ class Statements:
                 self.run(loop.body)
 
             self._unless(BROKEN, one_pass)
+            if self.failures > failures:
+                break
         self.loop_depth -= 1
         self.flow.set_exits(self.flow.variables[RETURNED], STOPPED, BROKEN)
         if _has_own(ast.Break | ast.Continue, loop.body):

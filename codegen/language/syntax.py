@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import ast
+import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..diagnostics import Location, Mistakes, SchemaError, Text, blank_block
+from ..limits import MAX_CODE_LENGTH, MAX_SYNTAX_DEPTH, Overrun, budgeted
 
 _ALLOWED = (
     *(ast.Module, ast.FunctionDef, ast.arguments, ast.arg, ast.ImportFrom, ast.alias, ast.Expr),
@@ -28,6 +30,8 @@ _PLAIN_NAMES = {
     ast.NamedExpr: "':='",
     ast.ClassDef: "a class",
 }
+_TOO_DEEP = f"this is nested too deeply: code can have {MAX_SYNTAX_DEPTH} levels"
+_NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
 _FOLDED = "YAML joined these lines, so start a body of several lines with '|'"
 
 
@@ -39,6 +43,8 @@ class Misuse(Exception):
 class Snippet:
     text: Text
     statements: list[ast.stmt]
+    # Finding one takes a walk through the text, and a node may be typed thousands of times.
+    _places: dict[ast.AST, Location] = field(default_factory=dict)
 
     @staticmethod
     def parse(text: Text) -> Snippet:
@@ -48,6 +54,9 @@ class Snippet:
     def salvaged(text: Text, mistakes: Mistakes, block_start: str = r"\A") -> Snippet:
         """Notes the mistakes, and leaves out each block that is not Python."""
         code, statements = text.value, None
+        if len(code) > MAX_CODE_LENGTH:
+            message = f"a body or a helper file can have at most {MAX_CODE_LENGTH:,} characters"
+            raise text.locate(length=1).overrun(message)
         while statements is None:
             try:
                 statements = _statements(code, text)
@@ -55,14 +64,22 @@ class Snippet:
                 mistakes.add(error)
                 rest = blank_block(code, error.diagnostics[0].location.offset, block_start)
                 code = "" if rest == code else rest
-        snippet, pending = Snippet(text, statements), list[ast.AST](statements)
-        while pending:
-            if is_supported(node := pending.pop()):
-                pending += ast.iter_child_nodes(node)
-            else:
-                name = _PLAIN_NAMES.get(type(node), f"'{type(node).__name__.lower()}'")
-                mistakes.add(snippet.error(node, f"{name} is not part of the kernel language"))
+        snippet = Snippet(text, statements)
+        snippet._check_nodes(mistakes)
         return snippet
+
+    def _check_nodes(self, mistakes: Mistakes) -> None:
+        level = list[ast.AST](self.statements)
+        for _ in range(MAX_SYNTAX_DEPTH):
+            below: list[ast.AST] = []
+            for node in level:
+                if mistake := _mistake_in(node):
+                    mistakes.add(self.error(node, mistake))
+                elif not isinstance(node, ast.Name | ast.Constant) and not is_docstring(node):
+                    below += ast.iter_child_nodes(node)
+            if not (level := below):
+                return
+        raise self.text.locate(length=1).overrun(_TOO_DEEP)
 
     @property
     def expression(self) -> ast.expr | None:
@@ -82,6 +99,11 @@ class Snippet:
         )
 
     def locate(self, node: ast.AST) -> Location:
+        if node not in self._places:
+            self._places[node] = self._place_of(node)
+        return self._places[node]
+
+    def _place_of(self, node: ast.AST) -> Location:
         lines = self.text.value.split("\n")
         row = getattr(node, "lineno", 1) - 1
         line = lines[min(row, len(lines) - 1)].encode()
@@ -100,6 +122,29 @@ class Snippet:
             yield
         except Misuse as misuse:
             raise self.error(node, str(misuse)) from None
+        except Overrun as overrun:
+            raise self.locate(node).overrun(str(overrun)) from None
+
+
+@contextmanager
+def limited(where: Callable[[], Location]) -> Iterator[None]:
+    """Gives a budget to the typing of one body or rule, and a place to any limit that it passes."""
+    try:
+        with budgeted():
+            yield
+    except Overrun as overrun:
+        raise where().overrun(str(overrun)) from None
+    except RecursionError:
+        raise where().overrun("this is nested too deeply") from None
+
+
+def _mistake_in(node: ast.AST) -> str | None:
+    if not is_supported(node):
+        name = _PLAIN_NAMES.get(type(node), f"'{type(node).__name__.lower()}'")
+        return f"{name} is not part of the kernel language"
+    if isinstance(node, ast.Constant) and isinstance(node.value, str):
+        return _NOT_TEXT.search(node.value) and "a string cannot hold NUL, or half a character"
+    return None
 
 
 def is_supported(node: ast.AST) -> bool:
@@ -118,7 +163,7 @@ def _statements(code: str, text: Text) -> list[ast.stmt]:
     except SyntaxError as error:
         raise _syntax_error(text, error) from None
     except (RecursionError, MemoryError):
-        raise text.error("this is nested too deeply") from None
+        raise text.locate(length=1).overrun(_TOO_DEEP) from None
     except ValueError as error:
         raise text.error(str(error)) from None
 
@@ -156,7 +201,7 @@ def always_exits(statements: list[ast.stmt]) -> bool:
     return False
 
 
-def is_docstring(statement: ast.stmt) -> bool:
+def is_docstring(statement: ast.AST) -> bool:
     match statement:
         case ast.Expr(value=ast.Constant(value=str())):
             return True

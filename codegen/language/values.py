@@ -6,12 +6,13 @@ dtypes, helpers, and typed IR values.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ..dtypes import DType
 from ..ir.nodes import Const, Update, Value, Var
+from ..limits import spend
 from .modules import Helper, Provided
 
 if TYPE_CHECKING:
@@ -99,6 +100,11 @@ def describe(value: object) -> str:
     return "None"
 
 
+def spend_on(items: Sized) -> None:
+    """For a walk through a tuple. One that holds another twice doubles the walk at no cost."""
+    spend(1 + len(items) / 4)
+
+
 def leaves(value: object) -> Iterator[Value]:
     """The IR values inside a value."""
     match value:
@@ -110,5 +116,6 @@ def leaves(value: object) -> Iterator[Value]:
             yield value.given
             yield from leaves(value.value)
         case tuple():
+            spend_on(value)
             for item in value:
                 yield from leaves(item)

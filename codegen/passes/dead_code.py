@@ -21,16 +21,27 @@ def without_dead_code(function: Function) -> Function:
 def dependencies(
     body: Block, roots: Sequence[Value | Statement], given: Collection[Value] = ()
 ) -> set[Value | Statement]:
-    """The roots, and each value and statement that they need, short of how `given` came about."""
-    needs: _Needs = {}
-    _link(body, [], needs)
-    found: set[Value | Statement] = set()
-    pending = list(roots)
-    while pending:
-        if (item := pending.pop()) not in found:
-            found.add(item)
-            pending += () if item in given else needs.get(item, ())
-    return found
+    return Needs(body).of(roots, given)
+
+
+class Needs:
+    """What each value and statement of a block is made from."""
+
+    def __init__(self, body: Block) -> None:
+        self._direct: _Needs = {}
+        _link(body, [], self._direct)
+
+    def of(
+        self, roots: Sequence[Value | Statement], given: Collection[Value] = ()
+    ) -> set[Value | Statement]:
+        """The roots, and all that they need, short of how `given` came about."""
+        found: set[Value | Statement] = set()
+        pending = list(roots)
+        while pending:
+            if (item := pending.pop()) not in found:
+                found.add(item)
+                pending += () if item in given else self._direct.get(item, ())
+        return found
 
 
 def _link(block: Block, owner: list[Statement], needs: _Needs) -> None:
@@ -76,12 +87,13 @@ def _pruned_loop(old: Loop, live: set[Value]) -> Loop | None:
     if live.isdisjoint(old.results) and all(s.results or s.blocks for s in walk(old.body)):
         return None
     live.update(old.carried[:1], _kept(old.carried, old.results, live))
-    while True:  # Until the body reads no carried value that it does not yield.
-        carried = _kept(old.carried, old.carried, live)
-        body = _pruned(old.body, _kept(old.body.yields, old.carried, live), live)
-        if carried == _kept(old.carried, old.carried, live):
-            results = _kept(old.results, old.carried, live)
-            return Loop(results, carried, _kept(old.operands, old.carried, live), body)
+    if not live.issuperset(old.carried):
+        effects = (s for s in walk(old.body) if not s.results and not s.blocks)
+        needed = dependencies(Block([old]), [*_kept(old.carried, old.carried, live), *effects])
+        live.update(carried for carried in old.carried if carried in needed)
+    results, carried = (_kept(items, old.carried, live) for items in (old.results, old.carried))
+    starts, yields = (_kept(items, old.carried, live) for items in (old.operands, old.body.yields))
+    return Loop(results, carried, starts, _pruned(old.body, yields, live))
 
 
 def _kept(items: Sequence[_Item], slots: Sequence[Var], live: set[Value]) -> tuple[_Item, ...]:

@@ -51,10 +51,11 @@ class _Simplifier(Rewriter):
         self.met_branches = False
 
     def nested(self, block: Block) -> Block:
-        outer = self.computed, self.called
-        self.computed, self.called = self.computed.copy(), self.called.copy()
+        scopes = [(known, len(known)) for known in (self.computed, self.called)]
         new = super().nested(block)
-        self.computed, self.called = outer
+        for known, count in scopes:
+            while len(known) > count:
+                known.popitem()
         return new
 
     def statement(self, statement: Statement) -> Sequence[Value]:

@@ -30,7 +30,7 @@ from ..ir.nodes import (
     uses,
 )
 from ..ir.primitives import Place
-from .dead_code import dependencies, without_dead_code
+from .dead_code import Needs, without_dead_code
 from .hoist import hoist
 from .reductions import checks_along_row, reduction_of, values_along_row
 from .rewriter import Rewriter, fresh
@@ -38,6 +38,8 @@ from .simplify import simplify
 
 # Below this cost, computing a value again is as quick as storing and loading it.
 _WORTH_KEEPING = 8
+# Weighing a value takes a walk for each sweep. Later values have more work behind them.
+_MOST_WALKS = 1024
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,7 @@ class _Cutter:
     def __init__(self, function: Function, elements: Sequence[Var]) -> None:
         self.function, self.elements = function, elements
         self.along = values_along_row(function, elements)
+        self.needs = Needs(function.body)
         self.reductions = list(applications(function.body, primitives.REDUCE))
 
     def cut(self, reduced: Sequence[bool]) -> Sweeps:
@@ -97,7 +100,7 @@ class _Cutter:
             sweeps.append(self._sweep(stage, known, kept, stage is keeper))
             known = [*known, *(reduction.results[0] for reduction in stage.reductions)]
         totals = tuple(value for value, per_row in results if per_row)
-        row_checks = [check for check in checks if check not in element_checks]
+        row_checks = {*checks} - {*element_checks}
         finish = self._slice(known, totals, row_checks)
         return Sweeps(tuple(sweeps), finish, kept.type if kept else None)
 
@@ -105,7 +108,7 @@ class _Cutter:
         levels: dict[Statement, int] = {}
         groups: dict[tuple[int, Value], list[Apply]] = {}
         for reduction in self.reductions:
-            needed = dependencies(self.function.body, reduction.operands)
+            needed = self.needs.of(reduction.operands)
             levels[reduction] = 1 + max((levels[r] for r in levels if r in needed), default=0)
             groups.setdefault((levels[reduction], reduction.operands[1]), []).append(reduction)
         return [
@@ -115,7 +118,7 @@ class _Cutter:
 
     def _work(self, stage: _Stage, *given: Value) -> set[Value | Statement]:
         totals = [reduction.results[0] for reduction in self.reductions]
-        return dependencies(self.function.body, [*stage.yields, *stage.effects], [*totals, *given])
+        return self.needs.of([*stage.yields, *stage.effects], {*totals, *given})
 
     def _cost(self, work: set[Value | Statement]) -> int:
         applied = (item for item in work if isinstance(item, Apply))
@@ -125,15 +128,17 @@ class _Cutter:
         works = [self._work(stage) for stage in stages]
         best: tuple[Var | None, _Stage | None] = (None, None)
         most = _WORTH_KEEPING
-        for statement in self.function.body.statements:
-            for value in statement.results:
-                users = [k for k, work in enumerate(works) if value in work]
-                if value not in self.along or value.type.kind is not Kind.FLOAT or len(users) < 2:
-                    continue
-                first, *later = users
-                saved = max(self._cost(works[k] - self._work(stages[k], value)) for k in later)
-                if self._covers(stages[first].guard, statement, value) and saved >= most:
-                    best, most = (value, stages[first]), saved
+        shared = [
+            (statement, value, users)
+            for statement in self.function.body.statements
+            for value in statement.results
+            if value in self.along and value.type.kind is Kind.FLOAT
+            if len(users := [k for k, work in enumerate(works) if value in work]) > 1
+        ]
+        for statement, value, (first, *later) in shared[-_MOST_WALKS // max(len(stages), 1) :]:
+            saved = max(self._cost(works[k] - self._work(stages[k], value)) for k in later)
+            if self._covers(stages[first].guard, statement, value) and saved >= most:
+                best, most = (value, stages[first]), saved
         return best
 
     def _covers(self, guard: Value, maker: Statement, value: Var) -> bool:
@@ -177,10 +182,13 @@ class _Cutter:
             reads,
         )
 
-    def _conjuncts(self, guard: Value) -> list[Value]:
+    def _conjuncts(self, guard: Value) -> set[Value]:
         """The conditions that hold wherever `guard` does."""
-        both = (s for s in applications(self.function.body, primitives.AND) if guard in s.results)
-        return [guard, *(c for s in both for part in s.operands for c in self._conjuncts(part))]
+        holding = {guard}
+        for both in reversed([*applications(self.function.body, primitives.AND)]):
+            if both.results[0] in holding:
+                holding.update(both.operands)
+        return holding
 
     def _slice(
         self,
@@ -201,7 +209,7 @@ class _Slicer(Rewriter):
         self, given: Mapping[Value, Var], effects: Collection[Statement], assumed: Collection[Value]
     ) -> None:
         super().__init__()
-        self.given, self.effects, self.assumed = given, effects, assumed
+        self.given, self.effects, self.assumed = given, set(effects), assumed
 
     def value(self, old: Value) -> Value:
         return self.given[old] if old in self.given else super().value(old)

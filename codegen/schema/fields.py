@@ -91,10 +91,11 @@ class Fields:
 
 
 def check_names(names: Iterable[Text], noun: str, known: Collection[str]) -> None:
-    strangers = [name for name in names if name.value not in known]
-    if strangers:
-        errors = (name.error(unknown(noun, name.value, known)) for name in strangers)
-        raise SchemaError(*(error.diagnostics[0] for error in errors))
+    mistakes = Mistakes()
+    for name in names:
+        if name.value not in known:
+            mistakes.add(name.error(unknown(noun, name.value, known)))
+    mistakes.raise_all()
 
 
 def values_of(

@@ -9,12 +9,15 @@ from typing import Generic, TypeVar
 import yaml
 
 from ..diagnostics import Location, Mistakes, SchemaError, Source, Text, blank_block
+from .loader import compose_document
 
 _MERGE_TAG = "tag:yaml.org,2002:merge"
 _QUOTING_HINT = "; to keep ': ', or a leading '*', '[' or quote, in a body, put it under '|'"
 _COMMA_HINT = "inside '{...}' or '[...]' a comma ends a value; put the expression in quotes"
 _ANCHOR = re.compile(r"&[\w-]+\s+")
 _ITEM_START = r"^-(?=\s)"
+# Controls, and the line breaks that YAML knows but editors and Python do not.
+_NOT_ALLOWED = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]|\A\ufeff")
 # The file is parsed again after each.
 _MAX_SYNTAX_ERRORS = 20
 _Value = TypeVar("_Value")
@@ -49,10 +52,8 @@ class Node:
             raise self.error("YAML reads a leading '!' as a tag; negation is written 'not'")
         if self.raw.style in ("|", ">"):
             start = self.source.content.index("\n", start)
-        try:
-            self.raw.value.encode()
-        except UnicodeEncodeError:
-            raise self.error("this text has an escape that is not a whole character") from None
+        if "\0" in self.raw.value:
+            raise self.error("text cannot hold a NUL character, at which C would end it")
         return Text(self.raw.value, self.source, start, end)
 
     def expression(self, wanted: str) -> Text:
@@ -143,7 +144,7 @@ def parse_yaml(source: Source, mistakes: Mistakes) -> Node | None:
             offset = error.diagnostics[0].location.offset
             alias = re.compile(r"\*([\w-]+)").match(content, offset)
             lost_anchor = alias and f"&{alias[1]}" in source.content[:offset]
-            if not (lost_anchor and mistakes.failed):
+            if error.is_final or not (lost_anchor and mistakes.failed):
                 mistakes.add(error)
             if content == (content := blank_block(content, offset, _ITEM_START)):
                 break
@@ -155,18 +156,13 @@ def parse_yaml(source: Source, mistakes: Mistakes) -> Node | None:
 def _compose(content: str, source: Source) -> yaml.Node | None:
     if blank := re.search(r"^[ -]*(?:\w+: ?)?(\u00a0)", content, re.MULTILINE | re.ASCII):
         raise Location(source, blank.start(1)).error("this is a no-break space; type a plain one")
+    if stray := _NOT_ALLOWED.search(content):
+        message = f"character U+{ord(stray[0]):04X} is not allowed in YAML, but as an escape"
+        raise Location(source, stray.start()).error(message)
     try:
-        root: yaml.Node | None = yaml.compose(content, yaml.SafeLoader)
+        return compose_document(content, source)
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(source, error) from None
-    except yaml.reader.ReaderError as error:
-        message = f"character U+{error.character:04X} is not allowed in YAML"
-        raise Location(source, error.position).error(message) from None
-    except RecursionError:
-        raise Location(source, 0).error("this file is nested too deeply") from None
-    except (ValueError, OverflowError):
-        raise Location(source, 0).error("a '\\U' escape in this file is no character") from None
-    return root
 
 
 def _syntax_error(source: Source, error: yaml.MarkedYAMLError) -> SchemaError:

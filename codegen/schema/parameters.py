@@ -30,7 +30,7 @@ class ParameterType(enum.Enum):
     INT = "an integer"
     FLOAT = "a float"
     SCALAR = "a number"
-    INTS = "a list of integers, such as [0, 1]"
+    INTS = f"a list of at most {MAX_DIMS} integers, such as [0, 1]"
     STRING = "a quoted string"
     DTYPE = "a dtype, such as float32 or long"
     DEVICE = "a device, such as cpu"
@@ -135,7 +135,7 @@ def _parameter(index: int, argument: Argument, mistakes: Mistakes) -> Parameter:
     name, declared = argument.name.value, argument.type
     if name in _RESERVED:
         raise argument.name.error(f"remove or rename '{name}': {_RESERVED[name]} already")
-    if keyword.iskeyword(name):
+    if keyword.iskeyword(name) or name == "__debug__":
         raise argument.name.error(f"'{name}' is a Python keyword, so no caller could name it")
     mutated = declared.alias if "!" in (declared.alias or "") else None
     if mutated and (declared.base != "Tensor" or declared.suffixes):
@@ -185,6 +185,8 @@ def _default(text: Text, name: str, kind: ParameterType, length: int) -> Default
 
 def _decode(word: str, kind: ParameterType, length: int) -> Default:
     quoted = word[0] in "'\""
+    if not word.isascii() and kind is not ParameterType.STRING:
+        raise ValueError(word)  # Python reads the digits of every script.
     match kind:
         case ParameterType.BOOL | ParameterType.SCALAR if word in ("True", "False"):
             return word == "True"
@@ -196,7 +198,8 @@ def _decode(word: str, kind: ParameterType, length: int) -> Default:
             return float(word)
         case ParameterType.INTS if word.startswith("["):
             items = word[1:-1].split(",") if word[1:-1].strip() else []
-            return tuple(map(_int64, items))
+            if len(items) <= MAX_DIMS:
+                return tuple(map(_int64, items))
         case ParameterType.INTS if length:
             return (_int64(word),) * length
         case ParameterType.STRING if quoted:

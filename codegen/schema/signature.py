@@ -5,10 +5,11 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from ..diagnostics import Mistakes, SchemaError, Text, closest
+from ..limits import MAX_SIGNATURE_LENGTH
 
 BASE_TYPES = (
     *("Tensor", "Scalar", "int", "SymInt", "float", "bool", "SymBool", "str", "ScalarType"),
@@ -98,6 +99,9 @@ def parse_signature(text: Text) -> Signature:
 
 def salvage_signature(text: Text, mistakes: Mistakes) -> Signature:
     """Notes each type that is only misspelled, and raises at any other mistake."""
+    if len(text.value) > MAX_SIGNATURE_LENGTH:
+        message = f"a signature can have at most {MAX_SIGNATURE_LENGTH:,} characters"
+        raise text.locate(length=1).overrun(message)
     return _Parser(text, mistakes).signature()
 
 
@@ -109,7 +113,8 @@ def _token(pattern: str) -> re.Pattern[str]:
 class _Parser:
     def __init__(self, text: Text, mistakes: Mistakes) -> None:
         self.text = text
-        self.offset = 0
+        # From the last token on, since finding a place in the file takes a walk from the start.
+        self.rest, self.offset = text, 0
         self.keyword_only = False
         self.mistakes = mistakes
 
@@ -169,11 +174,12 @@ class _Parser:
         return Type(base.value, alias, tuple(suffixes), base)
 
     def accept(self, pattern: str) -> Text | None:
-        match = _token(pattern).match(self.text.value, self.offset)
+        match = _token(pattern).match(self.rest.value, self.offset)
         if not match:
             return None
-        self.offset = match.end()
-        return self.text.slice(*match.span(1))
+        self.rest = self.rest.slice(match.start(1), len(self.rest.value))
+        self.offset = len(match[1])
+        return replace(self.rest, value=match[1])
 
     def expect(self, pattern: str, wanted: str) -> Text:
         if token := self.accept(pattern):

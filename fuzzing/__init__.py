@@ -1,0 +1,1 @@
+"""Bad input for the generator: mutated schemas, and schemas at and past its limits."""
