@@ -1,4 +1,4 @@
-"""Makes cases by changing the project's own ops a little, so that many get far into the generator."""
+"""Makes cases by changing the project's own ops a little, so that many get far."""
 
 from __future__ import annotations
 
@@ -37,9 +37,12 @@ _KINDS = [
         "permute movedim unsqueeze narrow crop halves pairs",
     )
 ]
+_NAMES = [
+    *("class", "namespace", "NULL", "errno", "assert", "at", "fault", "arguments", "call", "out"),
+    *("grad", "result", "wanted", "__debug__", "_", "é", "\ufb01", "x" * 300),
+]
 _AWKWARD = [
-    *["class", "namespace", "NULL", "errno", "assert", "at", "fault", "arguments", "call", "out", "grad", "result", "wanted"],
-    *("__debug__", "_", "é", "\ufb01", "x" * 300, "'", '"', "\\", "*/", "??/", "$in", "{{", "#"),
+    *(*_NAMES, "'", '"', "\\", "*/", "??/", "$in", "{{", "#"),
     *("\0", "\r", "\t", "\f", "\n", "\x85", "\u2028", "\ufeff", "\udc80", "\U0001f600", "'\\0'"),
     *("*", "&a ", "*a", "!", ": ", "- ", "|", ">", ",", "(", ")", "[", "]", "{", "}", "?", "..."),
 ]
@@ -152,7 +155,7 @@ class Mutant:
     def _rename(self) -> None:
         """Changes a name everywhere."""
         old = self.random.choice(re.findall(r"\w+", str(self.entry.get("func"))))
-        new = self.random.choice(_AWKWARD[:17])
+        new = self.random.choice(_NAMES)
         for holder, key in _places(self.entry):
             holder[key] = re.sub(rf"\b{old}\b", new, str(holder[key]))
 
