@@ -53,8 +53,10 @@ def power_sum(s: float, q: tuple[float, float]) -> float:
 
 @derivative(q=lambda s, q: -s * zeta(s + 1.0, q))
 def zeta(s: float, q: float) -> float:
-    """Below zero it has three parts: the sum outwards from the nearest pole, the sum in the other
-    direction, and less those terms of one of them that lie before q.
+    """For a positive q this is one sum. Below zero it has three parts.
+
+    The first two run each way from zero, the nearer side first, and so cover every whole k. The
+    third takes away the terms that lie before q.
     """
     exponent, r = lesser(SATURATED_EXPONENT, s), offset_from_whole(q)
     reflected = q < 0.0 and abs(r) > 0.0 and s == floor(s)
