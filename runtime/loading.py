@@ -10,6 +10,7 @@ from pathlib import Path
 from opsmith._core import cpu_isa
 from opsmith.library import Library, installed_library
 from opsmith.snapshot import PACKAGED_ANSWERS, Snapshot
+from opsmith.system import library_file
 
 
 def load(schema: str | os.PathLike[str], *, name: str | None = None) -> Library:
@@ -40,7 +41,7 @@ def open_packaged(name: str, module: str, file: str, schema: str) -> Library:
     """What the module that Opsmith generates for a wheel calls. `file` is its own."""
     folder, reopen = Path(file).parent, functools.partial(installed_library, module)
     snapshot = Snapshot(folder / schema, json.loads((folder / PACKAGED_ANSWERS).read_bytes()))
-    return _open(name, folder / "library.so", snapshot, reopen, installed=True)
+    return _open(name, folder / library_file("library"), snapshot, reopen, installed=True)
 
 
 def _open(

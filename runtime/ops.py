@@ -7,6 +7,7 @@ import typing as _typing
 from opsmith import _core
 from opsmith.library import Library as _Library
 from opsmith.library import installed_library as _installed_library
+from opsmith.system import library_file as _library_file
 
 
 def _open() -> _Library:
@@ -15,7 +16,7 @@ def _open() -> _Library:
     if not schema.exists():  # In a checkout it is at the top.
         schema = package.parent / schema.name
     reopen = _functools.partial(_installed_library, __name__)
-    return _Library("opsmith", package / "_builtins.so", schema, reopen, installed=True)
+    return _Library("opsmith", package / _library_file("_builtins"), schema, reopen, installed=True)
 
 
 _library = _open()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from opsmith.cache import (
@@ -19,6 +20,7 @@ from opsmith.cache import (
     version_digest,
 )
 from opsmith.snapshot import Snapshot, read_bytes
+from opsmith.system import library_file
 
 from ..cuda.compiler import requested_nvcc
 from ..emit.library import render_library
@@ -77,10 +79,11 @@ def build_ops(key: Iterable[object], ops: Sequence[Op], isas: Sequence[str]) -> 
 def publish(folder: Path) -> Path:
     """Names the binary by its content, since a process opens any one path only once."""
     content = (folder / LIBRARY).read_bytes()
-    binary = folder / BINARIES / f"{digest(content)}.so"
+    binary = folder / BINARIES / library_file(digest(content))
     replace_file(binary, content)
     for older in binary.parent.iterdir():
         if older != binary:
-            older.unlink()
+            with suppress(PermissionError):  # Windows keeps a library that a process has open.
+                older.unlink()
     make_room_for(folder)
     return binary

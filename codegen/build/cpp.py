@@ -15,7 +15,7 @@ from ..ir.op import Op
 from ..language.library import compile_schema, ops_by_name
 from ..schema.model import Entry
 from .folder import replace_file
-from .library import LIBRARY, library_project, locked
+from .library import STEM, library_project, locked
 from .toolchain import Toolchain
 
 # C++'s keywords, and the macros that an op might be named as.
@@ -39,10 +39,10 @@ def build_for_cpp(snapshot: Snapshot, name: str, folder: Path, show_progress: bo
     flags = (*toolchain.user_flags, f"-Dopsmith_get_library={entry_point}")
     project = library_project(ops, replace(toolchain, user_flags=flags), toolchain.isas)
     project.files[f"{name}.h"] = _header(name, entry_point, ops)
-    binary = folder / f"lib{name}.so"
+    binary = folder / toolchain.library_file(f"lib{name}")
     with locked(folder):
         headers = project.build(folder, show_progress)
-        replace_file(binary, (folder / LIBRARY).read_bytes())
+        replace_file(binary, (folder / toolchain.library_file(STEM)).read_bytes())
         binary.touch()  # Make runs a rule again for as long as its target is older than an input.
         replace_file(folder / f"{name}.d", _depfile(binary, [*snapshot.files(), *headers]))
     return binary

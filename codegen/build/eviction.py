@@ -18,6 +18,7 @@ import filelock
 
 from opsmith.cache import SIZE, cache_root, digest
 
+from ..system import disk_bytes
 from .folder import MANIFEST, replace_file
 from .ledger import was_killed
 from .ninja import BuildError
@@ -77,7 +78,7 @@ def _scan(root: Path) -> Iterator[Cached]:
 
 
 def _disk_usage(folder: Path) -> int:
-    return sum(512 * path.lstat().st_blocks for path in (folder, *folder.rglob("*")))
+    return sum(disk_bytes(path.lstat()) for path in (folder, *folder.rglob("*")))
 
 
 def make_room_for(folder: Path) -> None:

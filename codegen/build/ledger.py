@@ -14,6 +14,7 @@ from pathlib import Path
 
 from opsmith.cache import file_digest
 
+from ..system import changed_ns
 from .folder import replace_file
 from .ninja import find_ninja, run_ninja
 
@@ -62,12 +63,12 @@ def _remove_stale_outputs(folder: Path) -> None:
 def _digest_unless_changed(path: str, since: int) -> str:
     """The compiler may have read either text of a header that changed during the build."""
     found = file_digest(path)
-    return found if found and Path(path).stat().st_ctime_ns < since else _UNKNOWN
+    return found if found and changed_ns(Path(path).stat()) < since else _UNKNOWN
 
 
 def _ask_ninja(folder: Path, *tool: str) -> list[str]:
     answer = subprocess.run([find_ninja(), "-t", *tool], cwd=folder, capture_output=True)
-    return os.fsdecode(answer.stdout).split("\n")
+    return [*map(os.fsdecode, answer.stdout.splitlines())]
 
 
 def _outputs(folder: Path) -> list[str]:

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import filelock
 
+from opsmith.system import library_file
+
 from ..cuda.compiler import CudaCompiler
 from ..emit.library import LibrarySources, OpSources, render_library
 from ..ir.op import Op
@@ -18,7 +20,9 @@ from .ledger import run_checked
 from .ninja import Graph
 from .toolchain import Toolchain
 
-LIBRARY = "library.so"
+STEM = "library"
+# For this machine. A cross compiler may give its own another suffix.
+LIBRARY = library_file(STEM)
 
 
 @dataclass
@@ -83,7 +87,8 @@ def sources_project(
     tables = [*units(sources.ops, "ops", "compose.h"), "library.cpp"]
     add("table", toolchain.compile_command("-Iinclude"), tables, "objects")
     libraries = cuda.libraries if cuda else ()
-    graph.link("link_library", toolchain.link_command(), objects, LIBRARY, *libraries)
+    binary = toolchain.library_file(STEM)
+    graph.link("link_library", toolchain.link_command(), objects, binary, *libraries)
     return Project({**files, **runtime_files("include")}, graph)
 
 

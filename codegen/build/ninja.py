@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import sysconfig
@@ -13,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..emit.templates import render
+from ..system import join_command
 
 _MAX_DEFAULT_JOBS = 16
 
@@ -72,7 +72,7 @@ def _escaped(text: str, special: str) -> str:
 
 
 def _words(words: Sequence[str]) -> str:
-    return _escaped(shlex.join(words), "$")
+    return _escaped(join_command(words), "$")
 
 
 def _path(path: str) -> str:

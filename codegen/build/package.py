@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import importlib.util
-import os
-import sys
 import sysconfig
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,16 +11,18 @@ from pathlib import Path
 import numpy
 
 from opsmith.cache import GENERATOR, sources_digest
+from opsmith.system import library_file
 
 from ..cuda.compiler import requested_nvcc
 from ..dtypes import ARRAY_DTYPES
 from ..emit.library import ISA_NAMES
 from ..emit.templates import render
 from ..schema import parameters
+from .core import BUILT_INS, CPP_LIBRARY, Core
 from .folder import RUNTIME, replace_file
 from .ledger import run_checked
 from .library import LIBRARY, Project, locked, sources_project
-from .ninja import BuildError, Graph
+from .ninja import BuildError
 from .reuse import render_reusing
 from .toolchain import Toolchain
 
@@ -33,7 +33,6 @@ _RUNTIME_BUILD = _GENERATED / "runtime"
 _ORDER = 0
 _MODULE = "_core"
 _MODULE_FILE = _MODULE + sysconfig.get_config_var("EXT_SUFFIX")
-_CPP_LIBRARY = "libopsmith.so"
 
 
 def build_package(package: Path) -> None:
@@ -48,8 +47,8 @@ def build_package(package: Path) -> None:
         project = library_project(_CHECKOUT / "native_functions.yaml", toolchain, toolchain.isas)
         runtime.result()
         project.build(_GENERATED, show_progress=True)
-        replace_file(package / "_builtins.so", (_GENERATED / LIBRARY).read_bytes())
-        for name in (_MODULE_FILE, _CPP_LIBRARY):
+        replace_file(package / library_file(BUILT_INS), (_GENERATED / LIBRARY).read_bytes())
+        for name in (_MODULE_FILE, library_file(CPP_LIBRARY)):
             replace_file(package / name, (_RUNTIME_BUILD / name).read_bytes())
 
 
@@ -71,22 +70,9 @@ def _pybind11_headers() -> str:
 
 def _runtime_project(toolchain: Toolchain) -> Project:
     """The core, linked into the Python module and into the library that C++ callers use."""
-    graph, runtime = Graph(), os.path.relpath(RUNTIME, _RUNTIME_BUILD)
-    flags = (f"-I{runtime}/include", f"-I{runtime}", "-pthread")
-
-    def compiled(rule: str, command: list[str], folder: str) -> list[str]:
-        names = sorted(f"{folder}/{path.name}" for path in (RUNTIME / folder).glob("*.cpp"))
-        return [
-            graph.compile(rule, command, f"{runtime}/{name}", f"objects/{rule}/{Path(name).name}.o")
-            for name in names
-        ]
-
-    core = compiled("core", toolchain.compile_command(*flags), "core")
-    for isa in toolchain.isas:
-        core += compiled(f"core_{isa}", toolchain.compile_command(*flags, isa=isa), "core/simd")
-
+    core = Core(toolchain, _RUNTIME_BUILD)
     headers = (sysconfig.get_path("include"), numpy.get_include(), _pybind11_headers())
-    command = toolchain.compile_command(*flags, *(f"-isystem{folder}" for folder in headers))
+    command = core.command(*(f"-isystem{folder}" for folder in headers))
     limits = ("PARAMETERS", "OPERANDS", "RESULTS")
     module = render(
         "module.cpp",
@@ -96,17 +82,7 @@ def _runtime_project(toolchain: Toolchain) -> Project:
         limits={"DIMS": parameters.MAX_DIMS}
         | {name: 2 * getattr(parameters, f"MAX_{name}") for name in limits},
     )
-    objects = compiled("python", command, "python")
-    objects.append(graph.compile("python", command, "module.cpp", "objects/module.cpp.o"))
-
-    is_mac = sys.platform == "darwin"
-    # Python's own symbols come from the interpreter that imports the module.
-    from_interpreter = ("-undefined", "dynamic_lookup") if is_mac else ()
-    command = toolchain.link_command("-pthread", *from_interpreter)
-    graph.link("link_module", command, [*core, *objects], _MODULE_FILE, "-ldl")
-
-    objects = compiled("cpp", toolchain.compile_command(*flags), "cpp")
-    name = f"-Wl,-install_name,@rpath/{_CPP_LIBRARY}" if is_mac else f"-Wl,-soname,{_CPP_LIBRARY}"
-    command = toolchain.link_command("-pthread", name)
-    graph.link("link_cpp", command, [*core, *objects], _CPP_LIBRARY, "-ldl")
-    return Project({"module.cpp": module}, graph)
+    objects = core.compiled("python", command, "python")
+    objects.append(core.graph.compile("python", command, "module.cpp", "objects/module.cpp.o"))
+    core.link("link_module", objects, _MODULE_FILE, *toolchain.python_libraries)
+    return Project({"module.cpp": module}, core.graph)

@@ -16,6 +16,7 @@ from ..ir.op import Op
 from ..language.library import Watcher, compile_schema
 from ..language.plans import read_rules
 from ..schema.model import Entry
+from ..system import CAN_FORK
 from .ninja import job_count
 
 # Of an entry's op and then of each that is derived from it: the fields of OpSources but `op`.
@@ -37,7 +38,7 @@ class Rendering:
     def run(self, forks: bool) -> list[tuple[Entry, Texts | None]]:
         """Every entry, with its texts if it is wanted. Only Opsmith's own programs may fork."""
         worthwhile = self.schema.stat().st_size // _BYTES_WORTH_A_PROCESS if forks else 1
-        shares = min(worthwhile, job_count())
+        shares = min(worthwhile, job_count()) if CAN_FORK else 1
         if shares < 2:
             return self.share(0, 1)
         quiet, context = replace(self, watch=iter), multiprocessing.get_context("fork")

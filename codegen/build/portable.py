@@ -9,7 +9,7 @@ from opsmith.snapshot import Snapshot
 from ..cuda.compiler import requested_nvcc
 from ..language.library import Watcher
 from ..stubs import render_stub
-from .library import LIBRARY, Project, locked, sources_project
+from .library import STEM, Project, locked, sources_project
 from .parallel import Rendering, sources_of
 from .toolchain import Toolchain
 
@@ -41,4 +41,4 @@ def build_portable(
         project = portable_project(schema, order, cuda, watch, forks=False)
     with locked(folder):
         project.build(folder, show_progress)
-    return folder / LIBRARY
+    return folder / Toolchain.find().library_file(STEM)

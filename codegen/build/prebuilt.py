@@ -13,6 +13,7 @@ from pathlib import Path
 
 from opsmith.cache import BINARIES, GENERATOR, SIZE, cache_folder, digest, sources_digest
 from opsmith.snapshot import BUILT_IN_SCHEMA
+from opsmith.system import library_file
 
 from ..cuda.compiler import requested_nvcc
 from ..schema.reader import read_entries
@@ -54,7 +55,7 @@ def keep_binaries(key: list[object], package: Path) -> None:
     folder = cache_folder(key, "opsmith")
     # A checkout may also hold the modules of other Pythons.
     module = package / f"_core{sysconfig.get_config_var('EXT_SUFFIX')}"
-    paths = {module, *package.glob("*.so")} - ({*package.glob("_core.*")} - {module})
+    paths = {module, *package.glob(library_file("*"))} - ({*package.glob("_core.*")} - {module})
     contents = {path.name: path.read_bytes() for path in paths}
     with build_folder(folder):
         for name, content in contents.items():

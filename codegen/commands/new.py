@@ -5,11 +5,11 @@ from __future__ import annotations
 import argparse
 import keyword
 import re
-import shlex
 import sys
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from ..system import join_command
 from ..wheels.scaffold import installed_from, package_files
 from . import SUCCESS, WrongCall, add_json, print_json
 
@@ -69,7 +69,7 @@ def run(options: argparse.Namespace) -> int:
     if options.json:
         print_json({"folder": str(folder), "package": package, "opsmith": url, "files": [*files]})
     else:
-        place = shlex.quote(str(folder) if folder.is_absolute() else f"./{folder}")
+        place = join_command([str(folder) if folder.is_absolute() else f"./{folder}"])
         print(f"Made the package {package}. Its ops are in {folder / 'native_functions.yaml'}.")
         print(f"Install it with: pip install {place}")
     return SUCCESS

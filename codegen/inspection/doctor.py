@@ -8,7 +8,6 @@ import importlib.util
 import os
 import platform
 import re
-import shlex
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -23,6 +22,7 @@ from ..build.ninja import BuildError, find_ninja
 from ..build.toolchain import Toolchain
 from ..cuda.toolkit import choose_architectures, find_gpus, find_toolkit, load_driver
 from ..diagnostics import listing
+from ..system import join_command
 from .disassembly import find_tool
 
 _OLDEST_TORCH = (2, 10)
@@ -98,7 +98,7 @@ def _compiler() -> str:
     if trial.returncode:
         reason = trial.stderr.partition("\n")[0]
         raise _Absent(f"it cannot compile C++17 ({reason}); check CXX and CXXFLAGS")
-    return f"{shlex.join(toolchain.compiler)}: {_version(*toolchain.compiler)}"
+    return f"{join_command(toolchain.compiler)}: {_version(*toolchain.compiler)}"
 
 
 def _cache() -> str:

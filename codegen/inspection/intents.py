@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import struct
 from dataclasses import dataclass
 
 from ..dtypes import ARRAY_DTYPES, FLOAT32, FLOAT64, OPAQUE, SIGNED, UNSIGNED, DType
@@ -19,7 +20,7 @@ _CPP_DTYPES = {dtype.cpp: dtype for dtype in ARRAY_DTYPES} | {
     "signed char": SIGNED[1],
     "short": SIGNED[2],
     "int": SIGNED[4],
-    "long": SIGNED[8],
+    "long": SIGNED[struct.calcsize("l")],
     "long long": SIGNED[8],
 }
 

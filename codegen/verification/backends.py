@@ -23,6 +23,7 @@ import opsmith
 from ..build.ninja import BuildError
 from ..build.toolchain import Toolchain
 from ..cuda.toolkit import find_gpus
+from ..system import ran_out_of_time
 from .floats import Array
 from .references import Arguments
 
@@ -88,7 +89,7 @@ class Backend:
             outcome: Outcome = pickle.load(self._process.stdout)
         except EOFError:
             status = self._process.wait()
-            if status == -signal.SIGPROF:
+            if ran_out_of_time(status):
                 return Outcome(error="Timeout", message=f"it did not end in {CALL_SECONDS} s")
             cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
             return Outcome(error="Crash", message=f"it ended its process ({cause})")

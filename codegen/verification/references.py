@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import math
 import pkgutil
-import signal
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from mpmath import mp, mpc, mpf
 from mpmath.libmp import NoConvergence
 
 from ..schema.model import Entry
+from ..system import cpu_limit
 from .floats import Exact
 
 Function = Callable[..., Any]
@@ -65,18 +65,8 @@ def bound(function: Function, entry: Entry, arguments: Arguments) -> Function:
     return partial(function, *positional, **keywords)
 
 
-@contextmanager
-def time_limit(seconds: float) -> Iterator[None]:
-    def interrupt(*_: object) -> NoReturn:
-        raise OutOfTime
-
-    handler = signal.signal(signal.SIGVTALRM, interrupt)
-    remaining, _ = signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, remaining)
-        signal.signal(signal.SIGVTALRM, handler)
+def time_limit(seconds: float) -> AbstractContextManager[None]:
+    return cpu_limit(seconds, OutOfTime)
 
 
 def exactly(value: object) -> object:

@@ -19,6 +19,7 @@ from opsmith.cuda import use_builder
 
 from ..cuda.executor import HostExecutor
 from ..schema.parameters import ParameterType
+from ..system import end_process_after
 from . import cupy_stand_in, references
 from .backends import CALL_SECONDS, CUDA, EXECUTOR, Outcome, Request
 from .devices import CuPyDevice, Device, TorchDevice, laid_out
@@ -133,7 +134,7 @@ def main(path: str, backend: str) -> None:
     attempt(start)
     while sys.stdin.buffer.peek(1):
         request: Request = pickle.load(sys.stdin.buffer)
-        signal.setitimer(signal.ITIMER_PROF, CALL_SECONDS)
+        end_process_after(CALL_SECONDS)
         attempt(lambda: _answer(schema.subjects[request.op], device, request))  # noqa: B023
 
 

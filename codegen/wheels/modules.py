@@ -9,7 +9,6 @@ from pathlib import Path
 
 from opsmith.snapshot import PACKAGED_ANSWERS, Snapshot
 
-from ..build.library import LIBRARY
 from ..build.portable import STUB, build_portable
 from ..build.reuse import read_everything
 from ..emit.templates import render
@@ -36,7 +35,7 @@ def built_module(module: str, schema: Path, folder: Path, gradients: int) -> dic
         **{str(h.relative_to(top)): h.read_bytes() for h in headers if h.is_relative_to(top)},
         "__init__.py": opener.encode(),
         "__init__.pyi": (folder / STUB).read_bytes(),
-        LIBRARY: binary.read_bytes(),
+        binary.name: binary.read_bytes(),
         PACKAGED_ANSWERS: json.dumps(snapshot.answers, sort_keys=True).encode(),
     }
 

@@ -18,12 +18,12 @@ find_program(Opsmith_EXECUTABLE opsmith HINTS "${_opsmith_package}/../../../../b
 if(NOT TARGET Opsmith::core)
   add_library(Opsmith::core SHARED IMPORTED GLOBAL)
   set_target_properties(Opsmith::core PROPERTIES
-    IMPORTED_LOCATION "${_opsmith_package}/libopsmith.so"
-    IMPORTED_SONAME libopsmith.so
+    IMPORTED_LOCATION "${_opsmith_package}/libopsmith${CMAKE_SHARED_LIBRARY_SUFFIX}"
+    IMPORTED_SONAME "libopsmith${CMAKE_SHARED_LIBRARY_SUFFIX}"
     INTERFACE_INCLUDE_DIRECTORIES "${_opsmith_package}/include;${_opsmith_package}/cpp"
     INTERFACE_COMPILE_FEATURES cxx_std_17)
 endif()
-set(Opsmith_BUILT_INS "${_opsmith_package}/_builtins.so")
+set(Opsmith_BUILT_INS "${_opsmith_package}/_builtins${CMAKE_SHARED_LIBRARY_SUFFIX}")
 
 function(opsmith_add_library name)
   cmake_parse_arguments(PARSE_ARGV 1 given "" SCHEMA "")
@@ -35,7 +35,7 @@ function(opsmith_add_library name)
   endif()
   get_filename_component(schema "${given_SCHEMA}" ABSOLUTE)
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/${name}.opsmith")
-  set(binary "${folder}/lib${name}.so")
+  set(binary "${folder}/lib${name}${CMAKE_SHARED_LIBRARY_SUFFIX}")
   file(MAKE_DIRECTORY "${folder}")
 
   # The core stands for all of Opsmith: an upgrade replaces it.

@@ -1,15 +1,22 @@
 #include "core/system.h"
 
+#ifdef _WIN32
+#define NOMINMAX 1
+#define WIN32_LEAN_AND_MEAN
+#include <windows.h>
+#else
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#endif
 
 #include <algorithm>
 #include <climits>
 #include <cstdint>
 #include <fstream>
+#include <system_error>
 #include <thread>
 
 #include "core/error.h"
@@ -42,6 +49,24 @@ int quota_of(const std::string& folder) {
   return static_cast<int>(std::min<int64_t>((quota - 1) / period + 1, INT_MAX));
 }
 
+#elif defined(_WIN32)
+// Paths are UTF-8 everywhere else in the core.
+std::wstring to_wide(const std::string& text) {
+  std::wstring wide(text.size(), 0);
+  const int size = static_cast<int>(text.size());
+  wide.resize(MultiByteToWideChar(CP_UTF8, 0, text.data(), size, wide.data(), size));
+  return wide;
+}
+
+std::string from_wide(const std::wstring& wide) {
+  std::string text(3 * wide.size(), 0);
+  const int size = static_cast<int>(wide.size());
+  text.resize(
+      WideCharToMultiByte(CP_UTF8, 0, wide.data(), size, text.data(), 3 * size, nullptr, nullptr));
+  return text;
+}
+
+constexpr DWORD kLongestPath = 32768;
 #endif
 
 }  // namespace
@@ -70,11 +95,14 @@ int available_cpus() {
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cpus = CPU_COUNT(&allowed);
   cpus = std::min(cpus, cpu_quota(""));
+#elif defined(_WIN32)
+  DWORD_PTR allowed, present;
+  if (GetProcessAffinityMask(GetCurrentProcess(), &allowed, &present) && allowed != present) {
+    cpus = __builtin_popcountll(allowed);
+  }
 #endif
   return std::max(cpus, 1);
 }
-
-void after_fork_in_child(void (*handler)()) { pthread_atfork(nullptr, nullptr, handler); }
 
 #ifdef __linux__
 void prefer_huge_pages(void* data, size_t bytes) {
@@ -124,6 +152,32 @@ bool zero_by_discarding(void*, size_t) { return false; }
 bool is_resident(const void*) { return true; }
 #endif
 
+#ifdef _WIN32
+void after_fork_in_child(void (*)()) {}
+
+void* load_symbol(const std::string& path, const char* symbol) {
+  // Only with a full path does Windows look beside the library for those that it needs.
+  std::wstring full(kLongestPath, 0);
+  GetFullPathNameW(to_wide(path).c_str(), kLongestPath, full.data(), nullptr);
+  const HMODULE library = LoadLibraryExW(full.c_str(), nullptr, LOAD_WITH_ALTERED_SEARCH_PATH);
+  if (const FARPROC address = library ? GetProcAddress(library, symbol) : nullptr) {
+    return reinterpret_cast<void*>(address);
+  }
+  const int reason = static_cast<int>(GetLastError());
+  throw Error(OPSMITH_RUNTIME_ERROR, path + ": " + std::system_category().message(reason));
+}
+
+std::string own_folder() {
+  HMODULE own = nullptr;
+  GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN,
+                     reinterpret_cast<LPCWSTR>(&own_folder), &own);
+  std::wstring path(kLongestPath, 0);
+  path.resize(GetModuleFileNameW(own, path.data(), kLongestPath));
+  return from_wide(path.substr(0, path.rfind(L'\\') + 1));
+}
+#else
+void after_fork_in_child(void (*handler)()) { pthread_atfork(nullptr, nullptr, handler); }
+
 void* load_symbol(const std::string& path, const char* symbol) {
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* address = library ? dlsym(library, symbol) : nullptr;
@@ -131,5 +185,13 @@ void* load_symbol(const std::string& path, const char* symbol) {
   const char* reason = dlerror();
   throw Error(OPSMITH_RUNTIME_ERROR, reason ? reason : path + ": cannot be loaded");
 }
+
+std::string own_folder() {
+  Dl_info own;
+  dladdr(reinterpret_cast<void*>(&own_folder), &own);
+  const std::string path = own.dli_fname;
+  return path.substr(0, path.rfind('/') + 1);
+}
+#endif
 
 }  // namespace opsmith::core

@@ -40,4 +40,7 @@ bool is_resident(const void* address);
 // Finds `symbol` in the shared library at `path`, which stays loaded for good. Throws Error.
 void* load_symbol(const std::string& path, const char* symbol);
 
+// The folder of the binary that holds the core, with a separator at its end.
+std::string own_folder();
+
 }  // namespace opsmith::core

@@ -1,6 +1,4 @@
 // Finds an op and its overload, and turns exceptions into statuses.
-#include <dlfcn.h>
-
 #include <cstdio>
 
 #include "core/error.h"
@@ -15,10 +13,7 @@ using core::Error;
 
 const opsmith_library& built_in_library() {
   static const opsmith_library& library = *[] {
-    Dl_info own;
-    dladdr(reinterpret_cast<void*>(&built_in_library), &own);
-    const std::string path = own.dli_fname;
-    const std::string beside = path.substr(0, path.rfind('/') + 1) + "_builtins.so";
+    const std::string beside = core::own_folder() + OPSMITH_BUILT_INS;
     using Getter = decltype(&opsmith_get_library);
     return reinterpret_cast<Getter>(core::load_symbol(beside, "opsmith_get_library"))();
   }();

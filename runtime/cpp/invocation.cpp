@@ -1,7 +1,7 @@
 // The running of a bound call: its memory, and the calls that a composed op makes.
 #include "cpp/invocation.h"
 
-#include <cstdlib>
+#include <new>
 
 #include "core/cpu_backend.h"
 #include "core/error.h"
@@ -12,6 +12,7 @@ namespace opsmith::cpp {
 namespace {
 
 constexpr size_t kCacheLineBytes = 64;
+constexpr std::align_val_t kAlignment{kCacheLineBytes};
 
 }  // namespace
 
@@ -45,7 +46,8 @@ std::vector<Result> Invocation::run() {
 
 bool Invocation::allocate(opsmith_view& view, const core::Allocation& allocation) {
   const size_t bytes = (allocation.bytes / kCacheLineBytes + 1) * kCacheLineBytes;
-  Memory memory(std::aligned_alloc(kCacheLineBytes, bytes), std::free);
+  Memory memory(operator new(bytes, kAlignment, std::nothrow),
+                [](void* data) { operator delete(data, kAlignment); });
   if (!memory) {
     throw core::Error(OPSMITH_MEMORY_ERROR, "cannot allocate " + std::to_string(bytes) + " bytes");
   }
