@@ -173,7 +173,9 @@ def _plan(overload: Overload, needs_input_grad: tuple[bool, ...]) -> _Plan:
 
 def _applier(function: type[torch.autograd.Function]) -> _Apply:
     """`apply` without its Python part, which would send the call to `torch.func` once more."""
-    return super(torch.autograd.Function, function).apply
+    base: Any = super(torch.autograd.Function, function)
+    apply: _Apply = base.apply
+    return apply
 
 
 _probe = _applier(_TangentProbe)

@@ -1,6 +1,7 @@
 """Runs an op on tensors by the shortest way that PyTorch would not miss."""
 
 from functools import lru_cache
+from itertools import combinations
 from typing import Any
 
 import torch
@@ -109,6 +110,9 @@ def mutate_by_copy(overload: Overload, arguments: Arguments, originals: Argument
 
     The functional form runs on `originals`, which have the values of `arguments`.
     """
+    mutated = [arguments[r.mutates] for r in overload.results if r.mutates is not None]
+    if any(a is b is not None for a, b in combinations(mutated, 2)):
+        raise ValueError(f"{overload.name}(): two arguments that it mutates are one tensor")
     results = run_functionally(overload, originals)
     return tuple(
         value if result.mutates is None or value is None else arguments[result.mutates].copy_(value)

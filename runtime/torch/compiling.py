@@ -22,10 +22,10 @@ def is_for_torch(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
         for item in value if isinstance(value, tuple) else (value,):
             if isinstance(item, (torch.Tensor, torch.dtype, torch.device)):
                 return True
-    return False
+    device = kwargs.get("device")
+    return isinstance(device, str) and device != "cpu"
 
 
-@torch.compiler.allow_in_graph
 def call_op(
     library: str, digest: str, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
@@ -35,6 +35,9 @@ def call_op(
         op = getattr(op, part)
     # A graph can enter forward mode in a way that only the dispatcher notices.
     return calls.choose_and_run(op, args, kwargs, always_dispatch=True)
+
+
+torch.compiler.allow_in_graph(call_op)  # type: ignore[no-untyped-call]
 
 
 def key_caches_on(library: Library) -> None:

@@ -1,21 +1,30 @@
 """One form of an overload as an operator of PyTorch's, with a kernel for each dispatch key."""
 
 import sys
+from collections.abc import Callable
 from functools import cached_property
 from importlib import import_module
+from types import SimpleNamespace
 from typing import Any
 
 import torch
 from torch._C import _functorch
 from torch._functorch.pyfunctorch import retrieve_current_functorch_interpreter
 
-from opsmith.gradients import is_traced
+from opsmith.gradients import call_built_in, is_traced
 from opsmith.rules.hosts import TorchHost
 from opsmith.torch import autocast, autograd, calls
 from opsmith.torch.forms import Arguments, Form, Results
 from opsmith.torch.frames import hidden_from_dynamo
 
 _HOST = TorchHost()
+# What batching asks of an array library. PyTorch's own `moveaxis` fails under an outer vmap.
+_ARRAYS = SimpleNamespace(
+    moveaxis=torch.movedim,
+    broadcast_to=torch.broadcast_to,
+    reshape=torch.reshape,
+    stack=torch.stack,
+)
 _BATCHED = torch._C.DispatchKeySet(torch._C.DispatchKey.FuncTorchBatched)
 
 
@@ -32,7 +41,7 @@ class Operator:
         packet = getattr(getattr(torch.ops, self.namespace), self.form.name)
         return getattr(packet, self.form.overload_name or "default")
 
-    def implement(self, library: torch.library.Library) -> None:
+    def implement(self, library: Any) -> None:
         name = self.form.full_name
         if is_traced(self.overload):
             for key in ("CompositeImplicitAutograd", "FuncTorchBatched"):
@@ -64,14 +73,18 @@ class Operator:
         like = self._placeholder(arguments, kwargs)
         if like is not None and like.is_meta:
             return self._infer(*args, **kwargs)
-        return self.form.pack(self.overload.run(self._own_copies(arguments), like))
+        if self.form.functional:
+            arguments = self._with_copies(arguments, _copy)
+        return self.form.pack(self.overload.run(arguments, like))
 
     @hidden_from_dynamo
     def _decompose(self, /, *args: Any, **kwargs: Any) -> Any:
         self._note_trace()
         arguments = self.form.bind(args, kwargs)
         like = self._placeholder(arguments, kwargs)
-        return self.form.pack(calls.compose(self.overload, self._own_copies(arguments), like))
+        if self.form.functional:
+            arguments = self._with_copies(arguments, torch.clone)
+        return self.form.pack(calls.compose(self.overload, arguments, like))
 
     @hidden_from_dynamo
     def _differentiate(self, keys: torch._C.DispatchKeySet, /, *args: Any, **kwargs: Any) -> Any:
@@ -98,9 +111,10 @@ class Operator:
         from opsmith.batching import vmap  # Here, to keep registration quick.
 
         arguments = self.form.bind(args, kwargs)
-        interpreter = retrieve_current_functorch_interpreter()
+        interpreter: Any = retrieve_current_functorch_interpreter()
         level = interpreter.level()
-        values, dims = list(arguments), [None] * len(arguments)
+        values = list(arguments)
+        dims: list[int | None] = [None] * len(arguments)
         for index in self.form.tensors:
             if values[index] is not None:
                 values[index], dims[index] = _functorch._unwrap_batched(values[index], level)
@@ -112,7 +126,7 @@ class Operator:
         size = interpreter.batch_size()
         with torch._C._ExcludeDispatchKeyGuard(_BATCHED):
             results = vmap(
-                self.overload, tuple(values), tuple(dims), size, calls.run_functionally, torch
+                self.overload, tuple(values), tuple(dims), size, calls.run_functionally, _ARRAYS
             )
         batched = [None if r is None else _functorch._add_batch_dim(r, 0, level) for r in results]
         return self.form.pack(tuple(batched))
@@ -122,12 +136,12 @@ class Operator:
         self._note_trace()
         arguments = self.form.bind(args, kwargs)
         device = self._device(arguments, kwargs)
-        specs = self.overload.infer(arguments, _HOST)
+        specs: Any = self.overload.infer(arguments, _HOST)
         results: list[Any] = [None] * len(specs)
         for index in self.form.returns:
             spec, mutates = specs[index], self.overload.results[index].mutates
             if spec is not None and mutates is not None:
-                results[index] = torch.empty_like(arguments[mutates])
+                results[index] = _copy(arguments[mutates])
             elif spec is not None:
                 dtype = getattr(torch, spec.dtype)
                 results[index] = torch.empty_strided(
@@ -144,15 +158,12 @@ class Operator:
 
     def _mutate_by_copy(self, arguments: Arguments) -> Any:
         # Autograd may save the functional form's arguments, which are about to change.
-        originals = self._copies(arguments)
+        originals = self._with_copies(arguments, torch.clone)
         return self.form.pack(calls.mutate_by_copy(self.overload, arguments, originals))
 
-    def _own_copies(self, arguments: Arguments) -> Arguments:
-        return self._copies(arguments) if self.form.functional else arguments
-
-    def _copies(self, arguments: Arguments) -> Arguments:
+    def _with_copies(self, arguments: Arguments, copy: Callable[[Any], Any]) -> Arguments:
         return tuple(
-            value.clone() if index in self.form.mutated and value is not None else value
+            copy(value) if index in self.form.mutated and value is not None else value
             for index, value in enumerate(arguments)
         )
 
@@ -194,3 +205,9 @@ class Operator:
         if not self._can_shard and hasattr(sys.modules.get("torch.distributed.tensor"), "DTensor"):
             self._can_shard = True
             import_module("opsmith.torch.sharding").register_rules(self.op, self.form)
+
+
+def _copy(tensor: torch.Tensor) -> Any:
+    """Unlike `clone` it asks for huge pages, without which a large copy is mostly page faults."""
+    with torch.no_grad():
+        return call_built_in(calls.run, "to", tensor, tensor.dtype)

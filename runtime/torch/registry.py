@@ -25,7 +25,7 @@ class _Definition(NamedTuple):
     """The schemas of one name, which stay defined for as long as their `owner` is."""
 
     schemas: list[str]
-    owner: torch.library.Library
+    owner: Any
 
 
 class Namespace:
@@ -65,7 +65,7 @@ class Namespace:
 
     def _serve(self, library: Library) -> None:
         self.library = library
-        self._kernels = torch.library.Library(self._name, "FRAGMENT")
+        self._kernels = self._fragment()
         self._operators: dict[str, operators.Operator] = {}
         self._asked_for: dict[object, operators.Operator] = {}
         packets = defaultdict(list)
@@ -79,6 +79,10 @@ class Namespace:
             self._define(name, forms)
             for form in forms:
                 self._add(form)
+
+    def _fragment(self) -> Any:
+        """An owner of registrations, all of which can be undone at once."""
+        return torch.library.Library(self._name, "FRAGMENT")  # type: ignore[no-untyped-call]
 
     def _add(self, form: Form) -> "operators.Operator":
         key = form.full_name
@@ -99,7 +103,7 @@ class Namespace:
                     op._dispatch_cache.clear()
                 return
             self._retire(name)
-        owner = torch.library.Library(self._name, "FRAGMENT")
+        owner = self._fragment()
         self._definitions[name] = _Definition(schemas, owner)
         for schema in schemas:
             owner.define(schema, tags=torch.Tag.pt2_compliant_tag)

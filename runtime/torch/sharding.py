@@ -7,14 +7,13 @@ import torch
 from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
 from torch.distributed.tensor._dtensor_spec import DTensorSpec
 from torch.distributed.tensor._op_schema import RuntimeSchemaInfo
-from torch.distributed.tensor.debug import _clear_sharding_prop_cache
 from torch.distributed.tensor.experimental import register_sharding
 
 from opsmith.batching import SUMMED, splits
 from opsmith.torch import calls, registry
 from opsmith.torch.forms import Form
 
-_Placements = list[Placement | None]
+_Placements = list[Placement]
 
 
 def register_rules(op: Any, form: Form) -> None:
@@ -33,7 +32,11 @@ def register_rules(op: Any, form: Form) -> None:
 
 
 def forget_decisions() -> None:
-    _clear_sharding_prop_cache()
+    propagator = DTensor._op_dispatcher.sharding_propagator
+    for member in (*vars(propagator).values(), *vars(type(propagator)).values()):
+        if hasattr(member, "cache_clear"):
+            member.cache_clear()
+    torch._C._clear_DTensor_sharding_propagator_cache()
 
 
 def _choices(form: Form, /, *args: Any, **kwargs: Any) -> list[tuple[_Placements, _Placements]]:
@@ -41,7 +44,7 @@ def _choices(form: Form, /, *args: Any, **kwargs: Any) -> list[tuple[_Placements
     given = form.bind(args, kwargs)
     arguments = tuple(
         torch.empty(value.shape, dtype=value.tensor_meta.dtype, device="meta")
-        if isinstance(value, DTensorSpec)
+        if isinstance(value, DTensorSpec) and value.tensor_meta
         else value
         for value in given
     )

@@ -19,9 +19,16 @@ from opsmith import ops
 
 WORKERS = 4
 HERE = Path(__file__).parent
+EXAMPLES = HERE.parents[1] / "examples"
 R, S0, S1 = Replicate(), Shard(0), Shard(1)
 
 lib = opsmith.load(HERE / "ops.yaml", name="sorts")
+halves = opsmith.load(EXAMPLES / "silu_and_mul.yaml")
+losses = opsmith.load(EXAMPLES / "cross_entropy.yaml")
+
+
+def row_losses(logits):
+    return losses.cross_entropy(logits, ops.argmin(logits, 1), reduction="none")
 
 
 def without_grad(x):
@@ -45,6 +52,8 @@ CASES = {
     "cut rows": (lambda x: lib.rms_norm(x), ((3, 8), [S1])),
     "dropped dim": (lambda x: ops.sum(x, 0), ((3, 8), [S1])),
     "kept dim": (lambda x: ops.sum(x, 0, True), ((3, 8), [S1])),
+    "view": (halves.silu_and_mul, ((8, 6), [S0])),
+    "per-row input": (row_losses, ((8, 6), [S0])),
     "composed": (lib.gated_norm, ((8, 6), [S0]), ((8, 6), [S0])),
     "mutating": (lambda x, y: lib.decay_(x.clone(), y), ((8, 6), [S0]), ((8, 6), [S0])),
     "mutating, no grad": (lambda x: lib.decay_(x.detach().clone(), 2), ((8, 6), [S1])),

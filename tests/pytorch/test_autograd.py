@@ -54,6 +54,9 @@ TRANSFORMS = {
     "vmap": lambda f: func.vmap(f, in_dims=(0, None)),
     "vmap of the weight": lambda f: lambda x, y: func.vmap(f, in_dims=(None, 1))(x, x.T),
     "vmap of vmap": lambda f: lambda x, y: func.vmap(func.vmap(f, (0, None)), (None, 0))(x, x),
+    "vmap of vmap, over inner dims": lambda f: (
+        lambda x, y: func.vmap(func.vmap(f, (1, None)), (2, None))(x.T[..., None] * y, y)
+    ),
     "each sample's grad": lambda f: func.vmap(
         func.grad(lambda x, y: f(x, y).square().sum(), argnums=1), in_dims=(0, None)
     ),

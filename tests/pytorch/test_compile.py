@@ -1,5 +1,7 @@
 """torch.compile and torch.export."""
 
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -34,7 +36,7 @@ def with_gradients(function, *inputs):
     return result, torch.autograd.grad(result.square().sum(), inputs)
 
 
-def test_one_graph_serves_every_size(lib):
+def test_one_graph_serves_every_size(lib, monkeypatch):
     def model(x, weight):
         y = lib.gated_norm(lib.rms_norm(x, weight=weight, eps=0.1), gate=x)
         y = lib.swiglu(y, x.shape[0], beta=2) + lib.scale(x, 0.5) + lib.scale.by_tensor(x, weight)
@@ -46,6 +48,7 @@ def test_one_graph_serves_every_size(lib):
     for rows, columns in [(3, 4), (7, 5), (5, 5), (2, 33)]:
         inputs = draw(rows, columns, grad=True), draw(columns, grad=True)
         assert_close(with_gradients(function, *inputs), with_gradients(model, *inputs))
+        monkeypatch.setitem(sys.modules, f"imported_after_{rows}", sys)
     assert counter.frame_count == 1
 
 
@@ -179,6 +182,7 @@ def test_inductor_and_its_caches(tmp_path, monkeypatch):
         write_schema(tmp_path / name, entry("f(Tensor x, Tensor y) -> Tensor", body, "float64"))
         for name, body in [("first", "x + x + x"), ("second", "x * x * x")]
     )
+    opsmith.load(first)  # PyTorch's keys depend on the order of imports, which a build changes.
     linear, cubic = "9.0 9.0 9.0 9.0", "27.0 27.0 81.0 81.0"
     assert run_program(program, first, first, second).splitlines() == [linear, linear, cubic, "0"]
     assert run_program(program, first).splitlines() == [linear, "1"]
@@ -191,8 +195,11 @@ def test_exported_graphs_keep_the_ops_and_their_gradients(strict, lib):
     program = torch.export.export(
         model, (draw(3, 4), draw(4)), dynamic_shapes=shapes, strict=strict
     )
-    targets = [node.target for node in program.graph.nodes if node.op == "call_function"]
+    calls = [node for node in program.graph.nodes if node.op == "call_function"]
+    targets = [node.target for node in calls]
     assert targets == [torch.ops.sorts.swiglu.default, torch.ops.sorts.rms_norm.default]
+    # A default is not recorded, so the graph also loads on a build that lacks the argument.
+    assert [(len(node.args), node.kwargs) for node in calls] == [(2, {}), (1, {})]
     inputs = draw(7, 4, grad=True), draw(4, grad=True)
     expected = with_gradients(lambda x, y: rms_norm(swiglu(x, y)), *inputs)
     assert_close(with_gradients(program.module(), *inputs), expected)

@@ -1,6 +1,8 @@
 """The ops in `torch.ops`, and the states of PyTorch in which a call has to go through them."""
 
+import itertools
 import math
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -15,7 +17,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import opsmith
 from opsmith import ops
-from opsmith.overloads import overloads_of
+from opsmith.torch.registry import operator_for
 from support.schemas import entry, write_schema
 from support.tensors import draw, swiglu
 
@@ -30,10 +32,40 @@ class Seen(TorchDispatchMode):
         return op(*args, **kwargs or {})
 
 
-def test_every_built_in_op_is_registered():
-    for name in ops.__all__:
-        overloads = {each.overload or "default" for each in overloads_of(getattr(ops, name))}
-        assert set(getattr(torch.ops.opsmith, name).overloads()) == overloads
+def guesses(parameter):
+    if parameter.type == "tensor":
+        floats, ones = torch.rand(4, 4).T, torch.ones(4, 4, dtype=torch.int64)
+        return [floats, floats[0], ones, ones[0], ones > 0]
+    if parameter.has_default:
+        return [parameter.default]
+    return {"ints": [(1,), (4,), (1, 0)], "dtype": [torch.int8]}.get(
+        parameter.type, [1, True, None]
+    )
+
+
+def accepted_arguments(overload):
+    for arguments in itertools.product(*map(guesses, overload.parameters)):
+        with suppress(TypeError, ValueError, IndexError):
+            overload.run(arguments)
+            return arguments
+    raise AssertionError(f"no guess suits {overload.signature}")
+
+
+def test_every_built_in_op_has_a_true_schema_and_fake_kernel():
+    for overload in ops._library._overloads():
+        arguments = accepted_arguments(overload)
+        operator = operator_for(overload, arguments, functional=False)
+        assert str(operator.op) == f"opsmith.{overload.name}.{overload.overload or 'default'}"
+        args, kwargs = operator.form.spell(arguments, None)
+        opcheck(operator.op, tuple(args), kwargs, test_utils=("test_schema", "test_faketensor"))
+
+
+def test_an_alias_is_the_same_operator():
+    aliases = [name for name in ops.__all__ if getattr(ops, name).__name__ != name]
+    assert aliases
+    for name in aliases:
+        own_name = getattr(ops, name).__name__
+        assert getattr(torch.ops.opsmith, name) is getattr(torch.ops.opsmith, own_name)
 
 
 CASES = {

@@ -27,6 +27,8 @@ EXPECTED = {
     "cut rows": ([R], [[R]], 2),
     "dropped dim": ([S0], [[S1]], 0),
     "kept dim": ([S1], [[S1]], 0),
+    "view": ([S0], [[S0]], 0),
+    "per-row input": ([S0], [[S0]], 0),
     "composed": ([S0], [[S0], [S0]], 0),
     "mutating": ([S0], [[S0], [S0]], 0),
     "mutating, no grad": ([S1], None, 0),
@@ -42,7 +44,7 @@ def test_placements_values_and_collectives(lib, tmp_path):
     command = [sys.executable, Path(__file__).with_name("sharded_worker.py"), tmp_path / "store"]
     done = subprocess.run(command, env=os.environ | variables, capture_output=True, timeout=600)
     assert done.returncode == 0, done.stderr.decode()
-    reports = json.loads(done.stdout)
+    reports = json.loads(done.stdout.splitlines()[-1])
     assert [report.keys() for report in reports] == [EXPECTED.keys()] * 4
     for name, (result, gradients, collectives) in EXPECTED.items():
         expected = {"result": str(tuple(result)), "collectives": collectives}
