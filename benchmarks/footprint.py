@@ -98,12 +98,18 @@ def _memory_cases(adopt: Callable[[Array], Any], count: int) -> Iterator[tuple[s
 
 
 def _excess_bytes(call: Call) -> int:
+    peak, result = peak_bytes(call)
+    return max(peak - int(result.nbytes), 0)
+
+
+def peak_bytes(call: Call) -> tuple[int, Any]:
+    """How far the call raises the peak of resident memory, and its result."""
     # Freed memory that is still resident would hide a temporary.
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     before = _status_bytes("VmRSS")
     result = call()
-    return max(_status_bytes("VmHWM") - before - int(result.nbytes), 0)
+    return _status_bytes("VmHWM") - before, result
 
 
 def _status_bytes(name: str) -> int:

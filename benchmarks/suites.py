@@ -45,6 +45,9 @@ SUITES = {
     "examples": Suite("kinds:examples", by_default=False, compiles=True),
     "user_rows": Suite("kinds:user_rows", by_default=False),
     "torch_compile": Suite("speed:torch_compile", by_default=False),
+    "torch_calls": Suite("training:torch_calls", depends_on_threads=False, by_default=False),
+    "torch_large": Suite("training:torch_large", by_default=False),
+    "training": Suite("training:training", by_default=False, compiles=True),
     "startup": Suite("footprint:startup"),
     "reload": Suite("loading:reload", by_default=False),
 }

@@ -1,0 +1,197 @@
+"""The suites that time ops on PyTorch's tensors: small calls, large ones, and both passes."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from statistics import geometric_mean
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+import opsmith
+
+from . import cases, kind_cases
+from .cases import MB, Case
+from .contest import Contest, Outcome, WrongResult, speedups
+from .footprint import peak_bytes
+from .kind_cases import DTYPES, Size, size_of
+from .libraries import (
+    Call,
+    Function,
+    Library,
+    compiled,
+    numpy_library,
+    opsmith_through,
+    torch_library,
+)
+from .report import Report, Verdict, at_least, duration, factor
+from .settings import Settings
+
+_HERE = Path(__file__).parent
+_SMALL_CALL = 8
+_SLOWEST_CALL = 1.6
+# Resident memory counts whole pages, huge ones too, and the allocator's own.
+_MEMORY_NOISE = 4 * MB
+# By op, the arguments whose gradients a model would want.
+_TRAINED = {
+    "swiglu": (0, 1),
+    "huber": (0, 1),
+    "softmax": (0,),
+    "layer_norm": (0, 2, 3),
+    "rms_norm": (0, 2),
+    "silu_and_mul": (0,),
+    "rotary_embedding": (0,),
+    "fused_add_rms_norm": (0, 1, 2),
+    "cross_entropy": (0,),
+    "dequantize_int4": (1,),
+    "roi_align": (0,),
+}
+
+
+def torch_calls(settings: Settings) -> Report:
+    native = torch_library("cpu")
+    small = Size("small", "float32", 1, _SMALL_CALL)
+    work = [
+        *(cases.unary(op, cases.ELEMENTARY[op], np.float32, _SMALL_CALL) for op in ("sqrt", "exp")),
+        cases.binary("add", np.float32, _SMALL_CALL),
+        small.case("softmax", "", small.normal(), 1),
+        small.case("sum", "", small.normal(), 1),
+    ]
+    recording = replace(native, adopt=lambda array: native.adopt(array).requires_grad_())
+    pair = [opsmith_through(recording), recording]
+    plain = Contest(settings, [opsmith_through(native), native]).run_all(work)
+    recorded = [
+        _race(settings, case, *(_forward(library, case, settings.seed) for library in pair))
+        for case in (outcome.case for outcome in plain)
+    ]
+    worst = 1 / min(speedups(plain), default=1)
+    verdict = Verdict(
+        "an eager call on a small tensor, against a native op",
+        f"at most {_SLOWEST_CALL}x",
+        f"{worst:.2f}x",
+        worst <= _SLOWEST_CALL,
+    )
+    return Report(
+        "Small calls on tensors",
+        f"{_SMALL_CALL} elements, beside PyTorch's own op; then on inputs that require grad.",
+        ["Case", "PyTorch", "Ours", "Gain", "PyTorch, with grad", "Ours, with grad", "Gain"],
+        [[a.case.label, *_cells(a), *_cells(b)] for a, b in zip(plain, recorded, strict=True)],
+        verdicts=[verdict] if plain else [],
+    )
+
+
+def torch_large(settings: Settings) -> Report:
+    size = size_of("large", "float32", settings)
+    work = [
+        size.case("swiglu", "", size.normal(), size.normal()),
+        size.case("exp", "", size.normal()),
+        size.case("softmax", "", size.normal(), 1),
+        size.case("sum", "", size.normal(), 1),
+    ]
+    own = opsmith_through(torch_library("cpu"))
+    shared = replace(own, name="shared", adopt=lambda array: torch.from_numpy(array.copy()))
+    entrants = [shared, own, replace(opsmith_through(numpy_library()), ours=False)]
+    outcomes = Contest(settings, entrants).run_all(work)
+    return Report(
+        "Large calls on tensors",
+        "One op on NumPy arrays, on tensors over NumPy's memory, and on tensors over PyTorch's. "
+        "The target compares the first two: PyTorch allocates small pages, which any library reads "
+        "more slowly. The `memory` suite shows that no input is copied.",
+        ["Case", "NumPy", "Tensors, NumPy's memory", "Tensors", "Gain, NumPy's memory", "Gain"],
+        [[outcome.case.label, *_cells(outcome)] for outcome in outcomes],
+        verdicts=at_least(
+            "large tensors, against NumPy arrays", 0.9, (o.speedups[0] for o in outcomes)
+        ),
+    )
+
+
+def training(settings: Settings) -> Report:
+    eager = torch_library("cpu")
+    ours = replace(opsmith_through(eager), find=partial(_our_function, opsmith_through(eager)))
+    huber = partial(functional.huber_loss, reduction="none")
+    peer = compiled(replace(eager, find=lambda op: huber if op == "huber" else eager.find(op)))
+    rows, outcomes, excesses = [], [], []
+    for case in _training_cases(settings):
+        steps = [_step(library, case, settings.seed) for library in (ours, peer)]
+        _check(case, *(step() for step in steps))
+        peaks = [_peak(step) for step in steps]
+        outcomes.append(_race(settings, case, *steps))
+        excesses.append(peaks[0] - peaks[1])
+        rows.append([case.label, *_cells(outcomes[-1]), *(f"{p / MB:.0f} MB" for p in peaks[::-1])])
+    work, excess = "forward and backward, against torch.compile", max(excesses, default=0)
+    verdicts = at_least(f"{work}, geomean", 1.5, [geometric_mean(speedups(outcomes) or [1])])
+    measured = f"{excess / MB:+.0f} MB"
+    verdicts.append(Verdict(f"{work}, peak memory", "no higher", measured, excess <= _MEMORY_NOISE))
+    return Report(
+        "Forward and backward",
+        "An eager call and `torch.autograd.grad`, beside the plain formula under torch.compile. "
+        "The dtypes take turns. Memory is the rise in the process's peak, results included. "
+        "`fused_add_rms_norm` runs in its functional form on both sides.",
+        ["Case", "torch.compile", "Ours", "Gain", "torch.compile's memory", "Ours"],
+        rows,
+        verdicts=verdicts if rows else [],
+    )
+
+
+def _training_cases(settings: Settings) -> Iterator[Case]:
+    def binary(op: str, size: Size) -> Case:
+        return size.case(op, "", size.normal(), size.normal())
+
+    works: list[kind_cases.Work] = [partial(binary, "swiglu"), partial(binary, "huber")]
+    sample = size_of("small", "float32", settings)
+    others = (*kind_cases.PLAIN_ROWS, *kind_cases.EXAMPLES)
+    for number, work in enumerate([*works, *(w for w in others if w(sample).op in _TRAINED)]):
+        for step, name in enumerate(("cached", "large")):
+            case = work(size_of(name, DTYPES[(settings.seed + number + step) % 2], settings))
+            if settings.wants(case.label):
+                yield case
+
+
+def _our_function(ours: Library, op: str) -> Function | None:
+    if op == "huber":
+        return opsmith.load(_HERE / "huber.yaml").huber
+    function: Any = ours.find(op)
+    if op == "fused_add_rms_norm":
+        function = getattr(getattr(torch.ops, function._library._name), f"{op}_functional")
+    return function  # type: ignore[no-any-return]
+
+
+def _forward(library: Library, case: Case, seed: int) -> Call:
+    return library.prepare(case.op, case.make_arguments(seed), case.keywords)
+
+
+def _step(library: Library, case: Case, seed: int) -> Callable[[], tuple[torch.Tensor, ...]]:
+    """Both passes, which give the gradients."""
+    forward = _forward(library, case, seed)
+    assert isinstance(forward, partial)
+    inputs = [forward.args[number].requires_grad_() for number in _TRAINED[case.op]]
+    random, results = torch.Generator().manual_seed(seed), forward()
+    cotangents = [
+        torch.randn(result.shape, generator=random).to(result.dtype)
+        for result in (results if isinstance(results, tuple) else [results])
+    ]
+    return lambda: torch.autograd.grad(forward(), inputs, cotangents)
+
+
+def _check(case: Case, ours: tuple[torch.Tensor, ...], theirs: tuple[torch.Tensor, ...]) -> None:
+    for found, wanted in zip(ours, theirs, strict=True):
+        error = (found.float() - wanted.float()).norm() / wanted.float().norm()
+        if not error <= torch.finfo(found.dtype).eps ** 0.5:
+            raise WrongResult(f"{case.label}: torch.compile does not confirm our gradients.")
+
+
+def _peak(step: Call) -> int:
+    return min(peak_bytes(step)[0] for _ in range(2))
+
+
+def _race(settings: Settings, case: Case, ours: Call, theirs: Call) -> Outcome:
+    times = Contest(settings, []).best_times({"ours": ours}, {"peer": theirs})
+    return Outcome(case, {"ours": times["ours"]}, {"peer": times["peer"]}, [])
+
+
+def _cells(outcome: Outcome) -> list[str]:
+    times = (*outcome.peers.values(), *outcome.ours.values())
+    return [*map(duration, times), *map(factor, outcome.speedups)]
