@@ -52,6 +52,12 @@ def print_json(document: object) -> None:
     print(json.dumps(document, indent=2, allow_nan=False))
 
 
+def print_beside_progress(text: str) -> None:
+    if sys.stderr.isatty():
+        print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)
+    print(text, flush=True)
+
+
 def progress(items: Sequence[_Item], label: Callable[[_Item], str] = str) -> Iterator[_Item]:
     """Yields `items`. Once that has taken a while, stderr shows which one is being worked on."""
     terminal = sys.stderr.isatty()

@@ -11,7 +11,16 @@ from contextlib import ExitStack, closing
 
 from ..verification import backends, counts, options, plots, report
 from ..verification.examination import Options, examine
-from . import FINDING, SUCCESS, WrongCall, add_json, add_schema, print_json, progress
+from . import (
+    FINDING,
+    SUCCESS,
+    WrongCall,
+    add_json,
+    add_schema,
+    print_beside_progress,
+    print_json,
+    progress,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -56,15 +65,18 @@ def _backends(given: argparse.Namespace) -> tuple[list[str], dict[str, str]]:
 def run(given: argparse.Namespace) -> int:
     subjects, (names, absent) = options.chosen_subjects(given), _backends(given)
     settings = Options(given.samples, given.seed, given.dtype or (), not given.no_gradients)
+    results = []
     with ExitStack() as stack:
         running = [stack.enter_context(closing(backends.Backend(n, given.schema))) for n in names]
-        results = [examine(s, running, settings) for s in progress(subjects, lambda s: s.name)]
+        for subject in progress(subjects, lambda subject: subject.name):
+            results.append(examine(subject, running, settings))
+            if not given.json:
+                print_beside_progress("\n".join(report.op_lines(results[-1])))
     if given.plot:
         points = {op.name: {t: found.points for t, found in op.dtypes.items()} for op in results}
         plots.plot_errors(given.plot, points, {op.name: op.ulp for op in results})
     if given.json:
         print_json(report.document(results, names, absent))
     else:
-        lines = [line for op in results for line in report.op_lines(op)]
-        print(*lines, *report.summary_lines(results, names, absent), sep="\n")
+        print(*report.summary_lines(results, names, absent), sep="\n")
     return SUCCESS if all(op.passed for op in results) else FINDING

@@ -32,7 +32,7 @@ from .subjects import Subject
 Shape = tuple[int, ...]
 Choice = tuple[DType, ...]
 
-_STARTS = 16
+_STARTS = 12
 _TRIES = 400
 _CONFIRMATIONS = 3
 _FIRST_TRIES = 12_000
@@ -144,7 +144,9 @@ class Search:
         for name, value in self._modes():
             if call := self._walk({**plain, name: value}, _TRIES // 10):
                 yield call
-        for _ in range(_STARTS):
+        # The shapes of an elementwise op hardly matter.
+        others = len(self.parameters) - len(self.subject.entry.tensors)
+        for _ in range(1 + 2 * others if self.subject.is_elementwise else _STARTS):
             nearby = self._changed(self._changed(plain, Outcome()), Outcome())
             for start in (self._guess(plain=False), nearby):
                 if call := self._walk(start, _TRIES // 10):
@@ -218,7 +220,7 @@ class Search:
         for attempt in range(1, tries + 1):
             outcome = self._outcome(call)
             # Its values may have been accepted by luck.
-            for _ in range(_CONFIRMATIONS):
+            for _ in range(_CONFIRMATIONS * (not self.subject.is_elementwise)):
                 outcome = outcome if outcome.error else self._outcome(call)
             if not outcome.error and all(array.size for array in outcome.arrays):
                 # Values outside a function's domain would give NaN, which tests little.

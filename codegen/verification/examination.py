@@ -31,7 +31,6 @@ _ERRORS = {
     "INDEX_ERROR": "IndexError",
     "ZERO_DIVISION_ERROR": "ZeroDivisionError",
 }
-_CALLS = 6
 _CHEAP_STEPS = 10_000
 _RAISING_ELEMENTS = 3
 # These are conventions or plain absences, and no news to an author.
@@ -46,6 +45,11 @@ class Options:
     # Names of dtypes, or none for all.
     dtypes: Sequence[str] = ()
     gradients: bool = True
+
+    @property
+    def calls(self) -> int:
+        """How many different shapes and settings are worth looking for."""
+        return 2 + self.samples // 50
 
 
 class _Ended(Exception):
@@ -63,9 +67,9 @@ def examine(subject: Subject, backends: Sequence[Backend], options: Options) -> 
     if not choices:
         result.leave_out("it has none of the chosen dtypes")
         return result
-    search = _search(subject, backends[0], choices[0], options.seed)
+    search = _search(subject, backends[0], choices[0], options)
     for choice in choices:
-        calls, label = search.calls(choice, _CALLS), ", ".join(map(str, choice))
+        calls, label = search.calls(choice, options.calls), ", ".join(map(str, choice))
         found = DTypeResult()
         examination = _Examination(subject, backends, options, result, found)
         try:
@@ -101,14 +105,18 @@ def examine(subject: Subject, backends: Sequence[Backend], options: Options) -> 
     return result
 
 
-def _search(subject: Subject, backend: Backend, choice: Choice, seed: int) -> Search:
+def _search(subject: Subject, backend: Backend, choice: Choice, options: Options) -> Search:
     """With smaller sizes for a body that takes long."""
 
     def ask(arguments: Arguments) -> Outcome:
         return backend.run(Request(subject.name, arguments))
 
-    search = Search(subject, ask, seed)
-    if subject.is_elementwise or subject.reference or not (calls := search.calls(choice, _CALLS)):
+    search = Search(subject, ask, seed := options.seed)
+    if (
+        subject.is_elementwise
+        or subject.reference
+        or not (calls := search.calls(choice, options.calls))
+    ):
         return search
     cost = expect(subject, filled(calls[0], np.random.default_rng(seed)), _CHEAP_STEPS).steps
     return search if cost < _CHEAP_STEPS else Search(subject, ask, seed, size=2)
@@ -212,6 +220,7 @@ class _Examination:
     def same_bits(
         self, backend: Backend, case: Case, wanted: Sequence[Array], outcome: Outcome
     ) -> None:
+        first = self.backends[0].name
         if outcome.error:
             self.fail("raises", backend, case, f"it raised {outcome.error}: {outcome.message}")
         for slot, (array, model) in enumerate(zip(outcome.arrays, wanted, strict=False)):
@@ -220,7 +229,7 @@ class _Examination:
                 place = int(differs.argmax())
                 values = (floats.as_list(x)[place] for x in (array, model))
                 example = self.example(case, model.shape, Reading(slot, place, *values, 0, 0))
-                message = f"with {case.kind}, its bits differ from those of {self.backends[0].name} in C order"
+                message = f"with {case.kind}, its bits differ from those of a plain call on {first}"
                 self.found.fail("bits", Failure(backend.name, message, example))
 
     def whole(self, case: Case) -> None:
@@ -314,7 +323,7 @@ class _Examination:
                         "strides",
                         backend,
                         case,
-                        f"'{result.name}' has strides {outcome.strides[slot]}, but should have {strides}",
+                        f"'{result.name}' has strides {outcome.strides[slot]}, not {strides}",
                     )
         return True
 

@@ -188,6 +188,8 @@ class _Rows:
                 faults = [*interpreter.faults]
                 for values in elements:
                     interpreter.step(statement, values)
+                # A branch on elements may give some values that are the same for all.
+                shared |= {r: own[0][r] for r in statement.results if r not in self.along}
                 if not self.length:
                     interpreter.faults[:] = faults
         return [interpreter.read(values, body.yields) for values in elements]
