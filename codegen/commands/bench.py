@@ -13,9 +13,9 @@ from typing import Any
 
 import opsmith
 
-from ..diagnostics import counted
+from ..diagnostics import SchemaError, counted
 from ..inspection.tables import duration, factor, figure, table
-from ..verification import counts, options, plots
+from ..verification import counts, options, plots, references
 from ..verification.timing import SIZES, OpTimings, Timing, copy_seconds, time_op
 from . import FINDING, SUCCESS, WrongCall, add_json, add_schema, print_json, progress
 
@@ -50,6 +50,11 @@ def run(given: argparse.Namespace) -> int:
     peers = {op: name for op, _, name in (word.rpartition("=") for word in given.against)}
     if strays := set(peers) - {"", *(name for s in subjects for name in (s.name, *s.names))}:
         raise WrongCall(f"--against names '{min(strays)}', which is not among the ops to time")
+    for name in peers.values():
+        try:
+            references.named_function(subjects[0].entry, name)
+        except SchemaError as error:
+            raise WrongCall(error.diagnostics[0].message) from None
     if given.threads:
         opsmith.set_num_threads(given.threads)
     found = []

@@ -57,9 +57,15 @@ class _Ended(Exception):
 
 
 def examine(subject: Subject, backends: Sequence[Backend], options: Options) -> OpResult:
-    """The first back end is a CPU. It finds the arguments, and the others are compared with it."""
+    """The first back end finds the arguments, and the others are compared with it."""
     entry = subject.entry
     result = OpResult(subject.name, entry.ulp, entry.reference or (BODY if entry.body else RULES))
+    if entry.kind is OpKind.DISPATCH:
+        having = [b for b in backends if ("cpu" if b.is_cpu else "cuda") in entry.sources]
+        for name in (backend.name for backend in backends if backend not in having):
+            result.leave_out(f"on {name}, for which it has no kernel")
+        if not (backends := having):
+            return result
     gradients = GradientCheck(subject, backends, result, options.seed)
     choices = [c for c in choices_of(subject) if c[0].name in options.dtypes or not options.dtypes]
     # Floats are the likeliest to be accepted, and the widest gives the gradients' reference.

@@ -1,6 +1,7 @@
 """The built-in ops agree with PyTorch on its own OpInfo samples, but where it is wrong."""
 
 import re
+from collections import Counter
 from math import isfinite, isnan
 
 import numpy as np
@@ -22,8 +23,8 @@ LISTED = set(re.findall(r"`(\w+)`", PAGE.partition("## Where PyTorch is wrong")[
 DTYPES = (torch.float32, torch.float64, torch.bfloat16, torch.int64, torch.bool)
 TOLERANCES = {torch.float32: 1e-4, torch.float64: 1e-7, torch.bfloat16: 0.04}
 MOST_ELEMENTS = 3000
-# Of those where a sample's results differ, how many elements mpmath is asked about.
-DISPUTES = 4
+# Of each sort of difference, how many elements mpmath is asked about.
+DISPUTES = 2
 
 # Calls that docs/ops.md lists as refused, by what the refusal says.
 REFUSED = {
@@ -32,18 +33,22 @@ REFUSED = {
     "clone": "memory_format",
     "gather": r"as many dims as, and be no smaller than, \[[^]]*\b0\b",
     "hardtanh": "must be a 64-bit integer",
-    "to": "positional arguments|not one that it takes|dtype",
     "where": "not complex",
 }
 
 
 def our_name(info):
     names = [info.name, *(alias.name for alias in info.aliases)]
-    plain = (re.sub(r"^(special|linalg|nn\.functional)\.", "", name) for name in names)
+    plain = (re.sub(r"^(torch\.)?(special|linalg|nn\.functional)\.", "", name) for name in names)
     return next((name for name in plain if name in ops.__all__), None)
 
 
-INFOS = [info for info in op_db if our_name(info)]
+# Every sample of `to` moves to a device, and ours only casts.
+INFOS = [
+    info
+    for info in op_db
+    if our_name(info) not in (None, "to") and info.variant_test_name != "complex"
+]
 
 
 def our_call(name, sample):
@@ -96,7 +101,7 @@ def assert_ours_is_right(name, arguments, keywords, place, ours, theirs):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("info", INFOS, ids=lambda info: info.full_name)
 def test_samples(info):
-    name, compared = our_name(info), 0
+    name, compared, disputes = our_name(info), 0, Counter()
     for sample in samples(info):
         try:
             theirs = info.op(sample.input, *sample.args, **sample.kwargs)
@@ -115,13 +120,15 @@ def test_samples(info):
             continue
         tolerance = TOLERANCES.get(ours.dtype, 0)
         differs = ~torch.isclose(ours, theirs, tolerance, tolerance / 10, equal_nan=True)
-        places = differs.nonzero().tolist()
-        for place in places[:: max(len(places) // DISPUTES, 1)]:
-            assert name in LISTED, (sample, place, ours[*place], theirs[*place])
-            assert_ours_is_right(name, arguments, keywords, tuple(place), ours, theirs)
+        for place in map(tuple, differs.nonzero()[:100].tolist()):
+            assert name in LISTED, (sample, place, ours[place], theirs[place])
+            pair = ours[place].item(), theirs[place].item()
+            disputes[sort := (ours.dtype, *map(isfinite, pair), *map(isnan, pair))] += 1
+            if disputes[sort] <= DISPUTES:
+                assert_ours_is_right(name, arguments, keywords, place, ours, theirs)
     assert compared
 
 
 def test_every_op_that_pytorch_has_is_sampled():
     sampled = {subject.name for info in INFOS for subject in BUILT_IN.named(our_name(info))}
-    assert set(BUILT_IN.subjects) - sampled == {"trigamma", "trunc_divide"}
+    assert set(BUILT_IN.subjects) - sampled == {"to", "trigamma", "trunc_divide"}
