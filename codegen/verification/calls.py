@@ -173,25 +173,8 @@ class Search:
                 for name, v in call.items()
             }
 
-        def richness(call: Call) -> tuple[int, ...]:
-            shapes = [v.shape for v in call.values() if isinstance(v, Blank)]
-            defaults = sum(
-                p.has_default and call[p.name] == p.default
-                for p in self.parameters
-                if p.type is not ParameterType.TENSOR
-            )
-            sizes = {size for shape in shapes for size in shape if size > 1}
-            return (
-                defaults,
-                len(shapes),
-                min(len(sizes), 2),
-                all(shapes),
-                min(elements(call), 12),
-                -elements(call),
-            )
-
         small = [call for call in calls if elements(call) <= _SMALL] or calls[:1]
-        small.sort(key=richness, reverse=True)
+        small.sort(key=self._richness, reverse=True)
         modes, seen = {(name, repr(value)) for name, value in self._modes()}, set[tuple[str, str]]()
         for number in range(len(small)):
             wanted = [traits(call) - seen for call in small]
@@ -201,6 +184,16 @@ class Search:
             best = small[gains.index(max(gains)) if number else 0]
             seen |= traits(best)
             yield best
+
+    def _richness(self, call: Call) -> tuple[int, ...]:
+        """Highest for what a program would call: the defaults, and tensors of several sizes."""
+        shapes = [v.shape for v in call.values() if isinstance(v, Blank)]
+        shapes = shapes or [v for v in call.values() if isinstance(v, tuple)]
+        others = (p for p in self.parameters if p.type is not ParameterType.TENSOR)
+        defaults = sum(p.has_default and call[p.name] == p.default for p in others)
+        sizes = {size for shape in shapes for size in shape if size > 1}
+        largest = max(map(math.prod, shapes), default=0)
+        return defaults, len(shapes), min(len(sizes), 2), all(shapes), min(largest, 12)
 
     def _outcome(self, call: Call) -> Outcome:
         if self.crash or elements(call) > _MOST_ELEMENTS:
@@ -249,7 +242,9 @@ class Search:
         )
         call: dict[str, Any] = {}
         for parameter in self.subject.entry.tensors:
-            call[parameter.name] = self._blank(parameter, shape, self._dtype(parameter))
+            is_weight = plain and parameter.optional and not self.subject.is_elementwise
+            own = shape[-1:] if is_weight else shape
+            call[parameter.name] = self._blank(parameter, own, self._dtype(parameter))
         for parameter in self.parameters:
             domain = self.subject.domains[parameter.name]
             if parameter.type is ParameterType.TENSOR:
@@ -262,6 +257,8 @@ class Search:
                 and not self._is_dtype(parameter)
             ):
                 call[parameter.name] = parameter.default
+            elif plain and parameter.type is ParameterType.INTS and domain.anything:
+                call[parameter.name] = shape[-1:] if self.subject.entry.tensors else shape
             else:
                 call[parameter.name] = self._value(parameter, call)
         return {parameter.name: call[parameter.name] for parameter in self.parameters}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -22,8 +21,9 @@ from .exact.tensors import Scope, Tensor
 from .floats import Array
 from .gradients import GradientCheck
 from .judging import Reading, readings
+from .recording import Recorder
 from .references import Arguments
-from .results import BODY, RULES, DTypeResult, Example, Failure, OpResult, Worst
+from .results import BODY, RULES, DTypeResult, Example, Failure, OpResult
 from .subjects import Subject
 
 _ERRORS = {
@@ -33,8 +33,6 @@ _ERRORS = {
 }
 _CHEAP_STEPS = 10_000
 _RAISING_ELEMENTS = 3
-# These are conventions or plain absences, and no news to an author.
-_UNREMARKABLE = (Doubt.UNSPECIFIED, Doubt.NAN_BITS)
 
 
 @dataclass(frozen=True)
@@ -233,8 +231,10 @@ class _Examination:
             differs = floats.bits_of(array).ravel() != floats.bits_of(model).ravel()
             if differs.any() and (backend.is_cpu or not _has_nan(case.arguments)):
                 place = int(differs.argmax())
-                values = (floats.as_list(x)[place] for x in (array, model))
-                example = self.example(case, model.shape, Reading(slot, place, *values, 0, 0))
+                actual, exact = (floats.as_list(x)[place] for x in (array, model))
+                example = Recorder(self.subject, case, wanted).example(
+                    Reading(slot, place, actual, exact, 0, 0)
+                )
                 message = f"with {case.kind}, its bits differ from those of a plain call on {first}"
                 self.found.fail("bits", Failure(backend.name, message, example))
 
@@ -270,8 +270,11 @@ class _Examination:
             if first is not None and self.subject.entry.kind is OpKind.POINTWISE:
                 self.same_bits(backend, named, first, outcome)
             if self.is_shaped_rightly(backend, named, expected, outcome):
-                self.judge(backend, named, expected, outcome.arrays, is_first=first is None)
+                found = readings(self.subject, case.arguments, expected.results, outcome.arrays)
+                recorder = Recorder(self.subject, named, outcome.arrays)
+                recorder.errors(found, backend.name, self.found)
                 if first is None:
+                    recorder.counts(found, self.op, self.found)
                     first, expected = outcome.arrays, self.or_else(expected, outcome.arrays)
         return first
 
@@ -332,69 +335,6 @@ class _Examination:
                         f"'{result.name}' has strides {outcome.strides[slot]}, not {strides}",
                     )
         return True
-
-    def judge(
-        self,
-        backend: Backend,
-        case: Case,
-        expected: Expected,
-        results: Sequence[Array],
-        is_first: bool,
-    ) -> None:
-        found = readings(self.subject, case.arguments, expected.results, results)
-        judged = [reading for reading in found if not reading.excuse]
-
-        def example(reading: Reading) -> Example:
-            return self.example(case, results[reading.result].shape, reading)
-
-        if failing := [reading for reading in judged if reading.fails]:
-            worst = max(failing, key=lambda reading: reading.severity)
-            amount = f"is {worst.error:.3g} ULP off, where {worst.allowed:.3g} is allowed"
-            message = (
-                f"with {case.kind}, a result {amount if worst.error < math.inf else 'is wrong'}"
-            )
-            self.found.fail("value", Failure(backend.name, message, example(worst), worst.severity))
-        if judged:
-            worst = max(judged, key=lambda reading: reading.error)
-            if not self.found.worst or worst.error > self.found.worst.error:
-                self.found.worst = Worst(worst.error, worst.allowed, example(worst))
-        if not is_first:
-            return
-        self.found.compared += len(judged)
-        for reading in found:
-            if reading.is_loose:
-                self.op.leave_out(f"to the last digits, since {Doubt.NO_BOUND.value}", 1)
-            elif reading.excuse and reading.excuse not in _UNREMARKABLE:
-                what = f"where {reading.excuse.value}"
-                shown = (
-                    example(reading)
-                    if what not in self.op.gaps and not reading.excuse.spoils_value
-                    else None
-                )
-                self.op.leave_out(what, 1, shown)
-        self.plot(case, results, judged)
-
-    def plot(self, case: Case, results: Sequence[Array], judged: Sequence[Reading]) -> None:
-        """Against the first input's element at the same place, or else its largest."""
-        if arrays := [v for v in case.arguments.values() if isinstance(v, np.ndarray) and v.size]:
-            x = floats.widen(arrays[0]).ravel()
-            largest = x[np.argmax(np.nan_to_num(np.abs(x)))]
-            self.found.points += [
-                (x[r.place] if results[r.result].shape == arrays[0].shape else largest, r.error)
-                for r in judged
-            ]
-
-    def example(self, case: Case, shape: tuple[int, ...], reading: Reading) -> Example:
-        name = self.subject.entry.results[reading.result].name
-        index = tuple(map(int, np.unravel_index(reading.place, shape)))
-        if not self.subject.is_elementwise:
-            element = f"{name}{list(index)}" if index else name
-            return Example(case.arguments, element, reading.actual, reading.exact)
-        arguments = {
-            key: np.broadcast_to(v, shape)[(*index, ...)].copy() if isinstance(v, np.ndarray) else v
-            for key, v in case.arguments.items()
-        }
-        return Example(arguments, name, reading.actual, reading.exact)
 
 
 def _broadcasting(call: Call) -> Call:

@@ -89,9 +89,9 @@ def test_every_back_end_and_both_gradients_and_the_plot(command, tmp_path):
 
 
 def test_the_host_executor_runs_on_request(command, tmp_path):
-    """Only the GPU's kernel is wrong, so only a run of it can fail."""
+    """The CPU's kernel is changed, and with no reference only the GPU's can show that."""
     kernels = {name: (EXAMPLES / name).read_text() for name in ("nms.yaml", "nms.cpp", "nms.cu")}
-    kernels["nms.cpp"] = kernels["nms.cpp"].replace("> iou_threshold", "> 2 + iou_threshold")
+    kernels["nms.cpp"] = kernels["nms.cpp"].replace("kept++] = order[place]", "kept++] = place")
     assert kernels["nms.cpp"] != (EXAMPLES / "nms.cpp").read_text()
     for name, text in kernels.items():
         (tmp_path / name).write_text(text)
