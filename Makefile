@@ -1,15 +1,40 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+WORKERS ?= 2
 
-.PHONY: run test gpu-check lint build format clean
+.PHONY: run test test-cuda accuracy fuzz portability gpu-check lint build format clean
 
 # Sets everything up, then prints the founding ops' error and speed beside their peers'.
 run: build
 	$(BIN)/python -m benchmarks
 
+# A file's tests share what they build, so each file goes to one worker.
 test: build
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder
+
+# `test` compiles most ops' GPU kernels for one dtype. This takes every dtype and every derivative.
+test-cuda: build
+	OPSMITH_TEST_EVERY_KERNEL=1 $(BIN)/python -m pytest tests/cuda
+
+# Sweeps the built-in functions, and writes docs/accuracy.md. It skips what has not changed.
+accuracy: build
+	$(BIN)/python -m benchmarks.accuracy --save --stride 1 --samples 4000 \
+		--jobs $(shell getconf _NPROCESSORS_ONLN)
+	$(BIN)/python -m benchmarks.accuracy.page
+
+# Gives the generator mutated schemas, random bodies, and input past its limits. SEED repeats a run.
+ifndef SEED
+SEED := $(shell date +%s)
+endif
+fuzz: build
+	$(BIN)/python -m fuzzing --seed $(SEED)
+	$(BIN)/python -m fuzzing.limits
+	OPSMITH_TEST_SEED=$(SEED) $(BIN)/python -m pytest -k "random_bodies or typed_bodies"
+
+# Installs other compilers, emulators and Pythons, and runs the matrix of docs/portability.md.
+portability: build
+	$(BIN)/python -m portability --install $(OPTIONS)
 
 # On a machine with a GPU: builds, tests and benchmarks with the packages that $(PYTHON) has.
 gpu-check:
@@ -30,7 +55,8 @@ $(VENV)/installed: pyproject.toml
 	$(BIN)/python -m pip install -q --no-build-isolation -e ".[dev]"
 	touch $@
 
-CPP_FILES = $(shell find runtime tests benchmarks -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
+PROGRAMS = benchmarks examples fitting fuzzing portability
+CPP_FILES = $(shell find runtime tests $(PROGRAMS) -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 TYPED = build/typed/opsmith
 
 # mypy needs the package in its installed shape, so it reads a copy.
@@ -38,8 +64,8 @@ lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf $(TYPED) && mkdir -p $(TYPED)
-	cp -R runtime/*.py runtime/*.pyi codegen kernels $(TYPED)
-	$(BIN)/mypy $(TYPED) benchmarks fitting setup.py
+	cp -R runtime/* codegen kernels $(TYPED)
+	$(BIN)/mypy $(TYPED) $(PROGRAMS) setup.py
 	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
 
 format: $(VENV)/installed

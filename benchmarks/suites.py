@@ -50,6 +50,9 @@ SUITES = {
     "training": Suite("training:training", by_default=False, compiles=True),
     "startup": Suite("footprint:startup"),
     "reload": Suite("loading:reload", by_default=False),
+    "generate": Suite("building:generate", by_default=False),
+    "install": Suite("building:install", by_default=False),
+    "import": Suite("building:importing", depends_on_threads=False, by_default=False),
 }
 
 

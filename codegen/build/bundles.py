@@ -11,16 +11,17 @@ from ..emit.templates import render
 _FILES_IN_A_BUNDLE = 12
 
 
-def bundle(families: Mapping[str, str], folder: str, header: str) -> dict[str, str]:
+def bundle(families: Mapping[str, str], pattern: str, header: str) -> dict[str, str]:
     """The bundles' texts by name, given each file's family, which stays together.
 
-    A family's bundle depends on its name, so that adding an op leaves the other bundles alone.
+    `pattern` makes a name of a number. A family's bundle depends on its name, so that
+    adding an op leaves the other bundles alone.
     """
     count = 1 << (len(families) // _FILES_IN_A_BUNDLE).bit_length()
     members: dict[int, list[str]] = {}
     for name, family in families.items():
         members.setdefault(zlib.crc32(family.encode()) % count, []).append(name)
     return {
-        f"bundles/{folder}_{number}.cpp": render("bundle.cpp", header=header, files=names)
+        f"bundles/{pattern.format(number)}": render("bundle.cpp", header=header, files=names)
         for number, names in sorted(members.items())
     }

@@ -57,13 +57,13 @@ def sources_project(
 ) -> Project:
     """A `bundled` library builds sooner as a whole, but takes longer after an edit to one op."""
     files, graph = sources.files(), Graph()
-    objects = cuda.add_module(graph, files, sources.ops, services=True) if cuda else []
+    objects = cuda.add_module(graph, files, sources.ops, True, bundled) if cuda else []
 
     def units(ops: Sequence[OpSources], folder: str, header: str) -> list[str]:
         families = {f"{folder}/{op.slug}.cpp": op.family for op in ops}
         if not bundled:
             return [*families]
-        bundles = bundle(families, folder, header)
+        bundles = bundle(families, f"{folder}_{{}}.cpp", header)
         files.update(bundles)
         return [*bundles]
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..build.bundles import bundle
 from ..build.folder import runtime_files
 from ..build.ninja import Graph
 from ..build.toolchain import Toolchain
@@ -36,24 +37,28 @@ class CudaCompiler:
         return graph.compile(rule, command, source, f"objects/{source}.o")
 
     def add_module(
-        self, graph: Graph, files: dict[str, str], ops: Sequence[OpSources], services: bool
+        self,
+        graph: Graph,
+        files: dict[str, str],
+        ops: Sequence[OpSources],
+        services: bool,
+        bundled: bool = False,
     ) -> list[str]:
         """Adds the files and steps of a CUDA table to a project's, and gives their objects."""
-        sources = {f"cuda/{op.slug}.cu": op.cuda for op in ops if op.cuda}
-        if services:  # First, since they take longest.
-            sources = runtime_files("cuda", "*.cu*", "services") | sources
-        written = {f"cuda/{op.slug}.cu": op.op.entry.sources.get("cuda") for op in ops}
+        named = {f"cuda/{op.slug}.cu": op for op in ops if op.cuda}
+        written = {name: op.op.entry.sources.get("cuda") for name, op in named.items()}
         folders = {name: source.path.parent for name, source in written.items() if source}
-        slugs = [op.slug for op in ops if op.cuda]
-        table = "cuda_module.cpp"
+        families = {name: op.family for name, op in named.items() if bundled and not written[name]}
+        # The services are first, since they take longest.
+        sources = runtime_files("cuda", "*.cu*", "services") if services else {}
+        sources |= {name: op.cuda or "" for name, op in named.items()}
+        sources |= bundle(families, "cuda_{}.cu", "body.h")
+        table, slugs = "cuda_module.cpp", [op.slug for op in named.values()]
         files |= {**sources, table: render(table, slugs=slugs, services=services)}
+        units = [name for name in sources if name.endswith(".cu") and name not in families]
         command = self.toolchain.compile_command("-Iinclude")
         return [
-            *(
-                self.compile(graph, name, folders.get(name))
-                for name in sources
-                if name.endswith(".cu")
-            ),
+            *(self.compile(graph, name, folders.get(name)) for name in units),
             graph.compile("cuda_table", command, table, f"objects/{table}.o"),
         ]
 

@@ -69,7 +69,7 @@ def _digest(text: str, length: int) -> str:
 
 def _slug(full_name: str) -> str:
     """Distinct for distinct ops, even on a file system that ignores case."""
-    if re.fullmatch(r"[a-z][a-z0-9_]{0,63}", full_name):
+    if re.fullmatch(r"[a-z][a-z0-9_]{0,63}(?<!_[0-9a-f]{6})", full_name):
         return full_name
     return f"{full_name.lower().replace('.', '_')[:64]}_{_digest(full_name, 6)}"
 

@@ -12,10 +12,9 @@ _ESCAPES = {ord("\n"): "\\n", ord('"'): '\\"', ord("\\"): "\\\\"}
 
 def string(text: str) -> str:
     """A literal that holds any text as UTF-8, and is itself ASCII on one line."""
-    spelled = (
-        chr(byte) if byte in _PLAIN or (byte == ord("?") and "??" not in text) else _escaped(byte)
-        for byte in text.encode(errors="replace")
-    )
+    plain = _PLAIN if "??" in text else _PLAIN | {ord("?")}
+    encoded = text.encode(errors="replace")
+    spelled = (chr(byte) if byte in plain else _escaped(byte) for byte in encoded)
     return f'"{"".join(spelled)}"'
 
 

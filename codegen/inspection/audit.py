@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -100,9 +100,11 @@ class Audited:
 
 def audit_object(binary: Path, op: Op | None) -> list[Audited]:
     """The kernels in an op's object file, in its dtypes' order, or with None in a service's."""
-    kernels = sorted(
-        read_kernels(binary), key=lambda code: (not is_contiguous(code.name), code.name)
-    )
+    return audit_kernels(read_kernels(binary), op)
+
+
+def audit_kernels(found: Iterable[MachineKernel], op: Op | None) -> list[Audited]:
+    kernels = sorted(found, key=lambda code: (not is_contiguous(code.name), code.name))
     if op is None:
         return [Audited(code, intent_of_service(code.name)) for code in kernels]
     if op.entry.kind is OpKind.DISPATCH:  # Its source is its author's to judge.

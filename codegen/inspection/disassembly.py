@@ -56,6 +56,8 @@ class MachineKernel:
     # Spilled registers, and arrays that could not stay in registers.
     local_bytes: int
     shared_bytes: int
+    # The slug of the op that it was rendered for, if any.
+    owner: str = ""
     instructions: list[Instruction] = field(default_factory=list)
     # The position of the instruction that follows each label.
     labels: dict[str, int] = field(default_factory=dict)
@@ -82,7 +84,7 @@ def read_kernels(binary: Path) -> list[MachineKernel]:
     names = _run("c++filt", "--no-params", *(found[0] for found in usage)).splitlines()
     kernels = {
         symbol: MachineKernel(
-            _without_namespaces(name), int(used), int(stack) + int(local), int(shared)
+            _without_namespaces(name), int(used), int(stack) + int(local), int(shared), _owner(name)
         )
         for name, (symbol, used, stack, shared, local) in zip(names, usage, strict=True)
     }
@@ -106,6 +108,10 @@ def _add_instructions(kernels: Mapping[str, MachineKernel], listing: str) -> Non
                 kernel.labels[line.removesuffix(":")] = len(kernel.instructions)
     if missing := [kernel.name for kernel in kernels.values() if not kernel.instructions]:
         raise ToolkitError(f"cannot read nvdisasm's listing of {missing[0]}")
+
+
+def _owner(name: str) -> str:
+    return found[1] if (found := re.search(r"opsmith::cuda_(\w+)::", name)) else ""
 
 
 def _without_namespaces(name: str) -> str:

@@ -93,4 +93,4 @@ def intent_of_service(name: str) -> Intent:
     if found := re.search(r"(Fill|Move|transpose_\w+)<(\d)", name):
         moved = (OPAQUE[int(found[2])],)
         return Intent(() if found[1] == "Fill" else moved, moved)
-    return Intent()
+    return Intent(uses_float64=name.startswith("add_terms"))

@@ -62,6 +62,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
 
 class Executor:
     def __init__(self, built: HostExecutor) -> None:
+        self.compiler = built.compiler
         self.builder = functools.cache(functools.partial(load_module, built.compiler))
         self.load_file = functools.cache(built.load_file)
         self.calls = SimpleNamespace()

@@ -1,4 +1,3 @@
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -7,41 +6,8 @@ import pytest
 import opsmith
 from opsmith.cuda import use_builder
 from support.devices import host_device, real_devices, run_on
-from support.executor import run_sanitized, the_executor
-from support.nvcc import compile_built_ins
-
-SANITIZED_MODULES = ["executor", "values", "layouts", "routes", "streams", "rows", "places"]
-# The fixtures of these names take minutes in other processes, while the other tests use one core.
-SLOW_JOBS = {
-    "sanitized_run": lambda: run_sanitized("on", SANITIZED_MODULES),
-    "cuda_objects": compile_built_ins,
-}
-
-
-def pytest_collection_modifyitems(items):
-    """Within this folder, the modules that wait for a slow job go last."""
-    places = [k for k, item in enumerate(items) if item.path.parent == Path(__file__).parent]
-    waiting = {items[k].path for k in places if SLOW_JOBS.keys() & items[k].fixturenames}
-    ordered = sorted((items[k] for k in places), key=lambda item: item.path in waiting)
-    for place, item in zip(places, ordered, strict=True):
-        items[place] = item
-
-
-@pytest.fixture(scope="session", autouse=True)
-def slow_jobs(request, private_cache):
-    wanted = {name for item in request.session.items for name in item.fixturenames}
-    with ThreadPoolExecutor() as pool:
-        yield {name: pool.submit(job) for name, job in SLOW_JOBS.items() if name in wanted}
-
-
-@pytest.fixture(scope="session")
-def sanitized_run(slow_jobs):
-    return slow_jobs["sanitized_run"].result()
-
-
-@pytest.fixture(scope="session")
-def cuda_objects(slow_jobs):
-    return slow_jobs["cuda_objects"].result()
+from support.executor import the_executor
+from support.nvcc import built_ins_on_host, sampled_dtypes
 
 
 @pytest.fixture(scope="session")
@@ -80,6 +46,16 @@ def device(request):
     if request.param == "host":
         return request.getfixturevalue("host")
     return real_devices()[request.param]()
+
+
+@pytest.fixture
+def dtypes_of(device, request):
+    """Gives the dtypes in which to test a built-in entry, whose kernels it has built in advance."""
+    if request.node.get_closest_marker("gpu"):
+        return lambda entry: entry.variables[0].dtypes
+    builder = the_executor().builder
+    use_builder(lambda wanted: built_ins_on_host() if wanted else builder(None))
+    return sampled_dtypes
 
 
 @pytest.fixture

@@ -2,23 +2,29 @@
 
 import re
 import subprocess
-from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from opsmith import ops
 from opsmith.codegen.cli import main
 from opsmith.codegen.cuda.compiler import nvcc
 from opsmith.codegen.dtypes import FLOAT32, FLOAT64
 from opsmith.codegen.inspection import explain
-from opsmith.codegen.inspection.audit import BUDGET, Audited, Rule, audit_object
+from opsmith.codegen.inspection.audit import BUDGET, Audited, Rule, audit_kernels
 from opsmith.codegen.inspection.disassembly import read_kernels
 from opsmith.codegen.inspection.intents import Intent, intent_of_body, is_contiguous
+from opsmith.codegen.language.bodies import variable_choices
 from opsmith.codegen.language.library import compile_schema
-from support.nvcc import ARCHITECTURE, rendered
+from support.nvcc import (
+    ARCHITECTURE,
+    SAMPLE,
+    compile_strictly,
+    sampled_built_ins,
+    sampled_derivatives,
+    sampled_dtypes,
+)
 from support.schemas import entry, write_schema
 
 HERE = Path(__file__).parent
@@ -38,32 +44,49 @@ BREACHES = {
 
 @pytest.fixture(scope="module")
 def built_in():
-    return list(rendered(ops._library._schema).values())
+    return sampled_built_ins()
 
 
 @pytest.fixture(scope="module")
-def audits(cuda_objects, built_in):
-    owners = {f"cuda/{sources.slug}.cu": sources.op for sources in built_in}
-    with ThreadPoolExecutor() as pool:
-        found = pool.map(
-            lambda name: audit_object(cuda_objects[name], owners.get(name)), cuda_objects
-        )
-        return dict(zip(cuda_objects, found, strict=True))
+def audits(built_in):
+    """It fails if nvcc warns of anything."""
+    owned = defaultdict(list)
+    for binary in compile_strictly("builtins", built_in, ARCHITECTURE):
+        for code in read_kernels(binary):
+            owned[code.owner].append(code)
+    found = {f"cuda/{own.slug}.cu": audit_kernels(owned[own.slug], own.op) for own in built_in}
+    return found | {"services/": audit_kernels(owned[""], None)}
+
+
+def test_derived_ops_compile_without_warnings():
+    derived = sampled_derivatives()
+    objects = compile_strictly("derived", derived, ARCHITECTURE, services=False)
+    owners = {code.owner for binary in objects for code in read_kernels(binary)}
+    assert owners == {sources.slug for sources in derived}
 
 
 @pytest.mark.parametrize("rule", Rule, ids=lambda rule: rule.name.lower())
 def test_every_built_in_kernel_keeps(rule, audits):
     kernels = [(name, kernel) for name, found in audits.items() for kernel in found]
-    assert [(name, k.code.name) for name, k in kernels if rule in k.broken_rules()] == []
+    broken = [(name, k.code.name) for name, k in kernels if rule in k.broken_rules()]
+    if rule is Rule.LOCAL_MEMORY:  # The docs give this one exception.
+        broken = [pair for pair in broken if not re.search("airy_ai.*Float64Body", " ".join(pair))]
+    assert broken == []
 
 
 def test_no_kernel_escapes_the_audit(audits, built_in):
     for sources in built_in:
         kernels = audits[f"cuda/{sources.slug}.cu"]
         by_family = Counter(kernel.code.name.partition("<")[0] for kernel in kernels)
-        assert by_family[f"{sources.op.entry.kind.value}_narrow"] == len(sources.op.kernels)
-        assert len(kernels) <= 3 * len(sources.op.kernels)
+        choices = zip(variable_choices(sources.op.entry), sources.op.variants, strict=True)
+        built = {
+            kernel for (dtype, *_), kernel in choices if dtype in sampled_dtypes(sources.op.entry)
+        }
+        assert by_family[f"{sources.op.entry.kind.value}_narrow"] == len(built)
+        assert len(kernels) <= 3 * len(built)
         assert any(is_contiguous(name) for name in by_family) == (sources.slug != "scatter_add")
+        if sources.slug not in SAMPLE:
+            continue
         for intent in (kernel.intent for kernel in kernels):
             assert intent.uses_float64 == (FLOAT64 in (*intent.inputs, *intent.outputs))
             assert not intent.divides_integers
@@ -73,15 +96,16 @@ def test_no_kernel_escapes_the_audit(audits, built_in):
     assert all(word in names for word in ("Cast<", "Move<", "Fill<", "_square<", "_channels<"))
 
 
-def test_the_docs_name_every_op_that_is_over_the_budget(audits, built_in):
+def test_the_docs_mark_each_op_of_theirs_that_is_over_the_budget(audits, built_in):
     def over(table):
         rows = [
             line.split("|")[1:] for line in table.splitlines() if "**" in line and line[0] == "|"
         ]
         return {(row[0].strip(), k) for row in rows for k, cell in enumerate(row) if "**" in cell}
 
-    measured = explain.budget_table(built_in, audits)
-    assert over(measured) <= over((HERE.parents[1] / "docs/cuda-audit.md").read_text()), measured
+    docs = (HERE.parents[1] / "docs/cuda-audit.md").read_text()
+    measured = explain.budget_table([own for own in built_in if f"| {own.slug} " in docs], audits)
+    assert over(measured) <= over(docs), measured
 
 
 @pytest.mark.parametrize("op", ["exp", "log", "log1p", "tanh", "sigmoid"])

@@ -1,4 +1,4 @@
-"""The built-in rowwise and indexed ops in every dtype, and the examples, against the CPU."""
+"""The built-in rowwise and indexed ops, and the examples, against the CPU."""
 
 import functools
 from pathlib import Path
@@ -47,9 +47,9 @@ def call_on_rows(name, values):
 
 
 @pytest.mark.parametrize("entry", ROWWISE, ids=lambda entry: entry.signature.name)
-def test_rowwise(device, rng, entry):
+def test_rowwise(device, dtypes_of, rng, entry):
     name = entry.signature.name
-    for dtype in (dtype.name for dtype in entry.variables[0].dtypes):
+    for dtype in (dtype.name for dtype in dtypes_of(entry)):
         for shape, order in LAYOUTS:
             values = small_values(rng, shape, dtype)
             if name == "prod":
@@ -60,6 +60,7 @@ def test_rowwise(device, rng, entry):
 
 
 @pytest.mark.parametrize("entry", ROWWISE, ids=lambda entry: entry.signature.name)
+@pytest.mark.usefixtures("dtypes_of")
 def test_rows_that_take_the_rare_sweeps(device, rng, entry):
     values = rng.uniform(0.5, 4, (8, 100)).astype(np.float32)
     values[1:4] *= np.array([[1e37], [1e-30], [0]], np.float32)

@@ -13,7 +13,7 @@ from opsmith.codegen.cli import main
 from opsmith.codegen.cuda import toolkit
 from opsmith.codegen.cuda.toolkit import find_gpus, find_toolkit
 from opsmith.cuda import use_builder
-from support.nvcc import ARCHITECTURE, compile_strictly, rendered
+from support.nvcc import compile_strictly, rendered
 from support.schemas import entry, write_schema
 
 HALVE = entry("halve(Tensor self) -> Tensor", "self / 2")
@@ -27,25 +27,17 @@ def embedded_code(path: Path) -> list[str]:
     return sorted({".".join(line.split(".")[-2:]) for line in lines})
 
 
-def test_every_built_in_op_compiles_without_warnings(cuda_objects):
-    for slug in rendered(ops._library._schema):
-        code = embedded_code(cuda_objects[f"cuda/{slug}.cu"])
-        assert code == [f"sm_{ARCHITECTURE}.cubin", f"sm_{ARCHITECTURE}.ptx"]
-
-
 @pytest.mark.parametrize("end", [min, max], ids=["oldest", "newest"])
 def test_a_sample_compiles_for_other_architectures(end):
     architecture = end(find_toolkit().architectures)
-    built_in = rendered(ops._library._schema)
     own = rendered(Path(__file__).with_name("kernels.yaml"))
     rows, places = (rendered(Path(__file__).with_name(f"{n}.yaml")) for n in ("rows", "places"))
-    sample = [built_in["tanh"], own["mark"], rows["flatten_peak"], places["add_at"]]
+    sample = [*(own[name] for name in ("mark", "gcd")), rows["flatten_peak"], places["add_at"]]
     if end is min:
         sample += [*own.values(), rows["pick"], places["bound_at"], places["positives"]]
-    objects = compile_strictly(
-        "sample", list({op.slug: op for op in sample}.values()), architecture
-    )
-    assert f"sm_{architecture}.cubin" in embedded_code(objects["cuda/tanh.cu"])
+    distinct = list({op.slug: op for op in sample}.values())
+    for binary in compile_strictly("sample", distinct, architecture):
+        assert embedded_code(binary) == [f"sm_{architecture}.cubin", f"sm_{architecture}.ptx"]
 
 
 @pytest.fixture

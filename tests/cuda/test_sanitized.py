@@ -3,10 +3,11 @@
 from support.executor import run_sanitized
 
 
-def test_every_kernel_under_address_sanitizer(sanitized_run):
-    assert sanitized_run.returncode == 0, (
-        sanitized_run.stdout[-4000:] + sanitized_run.stderr[-4000:]
+def test_every_kernel_under_address_sanitizer():
+    run = run_sanitized(
+        "on", ["executor", "values", "layouts", "routes", "streams", "rows", "places"]
     )
+    assert run.returncode == 0, run.stdout[-4000:] + run.stderr[-4000:]
 
 
 def test_the_sanitizer_sees_into_fibers():

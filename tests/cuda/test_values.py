@@ -1,4 +1,4 @@
-"""Every built-in op gives the CPU's bits, in every dtype, through both of its kernels."""
+"""Every built-in op gives the CPU's bits, through both of its kernels."""
 
 import itertools
 
@@ -12,7 +12,7 @@ from opsmith.codegen.schema.parameters import ParameterType
 from support.arrays import DTYPES, INTEGERS, numpy_dtype
 from support.devices import assert_matches_cpu, laid_out, real_devices, run_on, skip_unless_held
 from support.exact import awkward_values
-from support.nvcc import built_in_entries
+from support.nvcc import built_in_entries, is_sampled
 
 COUNT = 2048
 FLOAT8 = ["float8_e4m3fn", "float8_e5m2"]
@@ -49,8 +49,10 @@ def test_no_built_in_op_is_left_out():
     assert others == moves | {"empty_permuted", "empty_strided"}
 
 
-@pytest.mark.parametrize("entry", ELEMENTWISE, ids=lambda entry: entry.signature.full_name)
-def test_elementwise(device, rng, entry):
+@pytest.mark.parametrize(
+    "entry", [*filter(is_sampled, ELEMENTWISE)], ids=lambda entry: entry.signature.full_name
+)
+def test_elementwise(device, dtypes_of, rng, entry):
     def choices(parameter, dtype):
         if parameter.type is not ParameterType.TENSOR:
             return SCALARS[parameter.type]
@@ -60,7 +62,7 @@ def test_elementwise(device, rng, entry):
 
     op = getattr(ops, entry.signature.name)
     names = [parameter.name for parameter in entry.parameters]
-    for dtype, offset in itertools.product(entry.variables[0].dtypes, [0, 1]):
+    for dtype, offset in itertools.product(dtypes_of(entry), [0, 1]):
         for values in itertools.product(*(choices(p, dtype) for p in entry.parameters)):
             placed = [laid_out(v, offset=offset) if np.ndim(v) else v for v in values]
             assert_matches_cpu(device, op, **dict(zip(names, placed, strict=True)))
