@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import enum
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -72,7 +73,7 @@ def read_samples(entry: Entry) -> dict[str, Domain]:
 
 def _domain(parameter: Parameter, texts: Sequence[Text]) -> Domain:
     if parameter.type in (ParameterType.STRING, ParameterType.DEVICE):
-        return Domain(tuple(text.value for text in texts), anything=not texts)
+        return Domain(tuple(_word(text, parameter) for text in texts), anything=not texts)
     literals, intervals, shapes, anything = [], [], [], False
     for text in texts:
         snippet = Snippet.parse(text)
@@ -96,6 +97,14 @@ def _domain(parameter: Parameter, texts: Sequence[Text]) -> Domain:
                     literals.append(_literal(snippet, node, parameter))
     anything = anything or not (intervals or any(item is not None for item in literals))
     return Domain(tuple(literals), tuple(intervals), anything, tuple(shapes))
+
+
+def _word(text: Text, parameter: Parameter) -> str | None:
+    """With or without Python's quotes."""
+    if parameter.optional and text.value in ("None", "null"):
+        return None
+    quoted = re.fullmatch(r"(['\"])(.*)\1", text.value)
+    return quoted[2] if quoted else text.value
 
 
 def _value(snippet: Snippet, node: ast.expr) -> object:

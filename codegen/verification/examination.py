@@ -243,7 +243,9 @@ class _Examination:
             return
         # The first call sets the scale of what is worth waiting for.
         expected = expect(self.subject, case.arguments, self.most_steps or MOST_STEPS)
-        self.most_steps = self.most_steps or max(2 * expected.steps, 100 * self.options.samples)
+        self.most_steps = (
+            self.most_steps or 2 * expected.steps + _CHEAP_STEPS + 50 * self.options.samples
+        )
         if expected.doubt is Doubt.UNFINISHED:
             self.op.leave_out(
                 f"where {Doubt.UNFINISHED.value}", sum(len(t.numbers) for t in expected.results)

@@ -128,7 +128,11 @@ class Subject:
         }
         if chooser := self.entry.variables[0].parameter:
             wide[chooser.name] = FLOAT64.name
-        return [np.fmax(x, 0) for x in _results_of(self._scale_function, self.entry, wide)]
+        scale = self._scale_function
+        try:
+            return [np.fmax(x, 0) for x in _results_of(scale, self.entry, wide)]
+        except IndexError:  # Such as the maximum of an empty row.
+            return [np.zeros(x.shape) for x in _results_of(self.function, self.entry, wide)]
 
     @cached_property
     def _scale_function(self) -> references.Function:
