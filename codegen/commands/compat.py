@@ -14,10 +14,11 @@ from pathlib import Path
 
 from opsmith.snapshot import Snapshot
 
+from ..build.ninja import BuildError
 from ..compat.compare import compare
 from ..compat.findings import Effect, Finding
-from ..compat.versions import NoSuchVersion, Revision, read_version
-from ..diagnostics import counted
+from ..compat.versions import NoSuchVersion, Revision, check_ops, read_version
+from ..diagnostics import counted, listing
 from . import DEFAULT_SCHEMA, FINDING, SUCCESS, WrongCall, add_json, print_json, progress
 
 
@@ -38,8 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--run",
         dest="replay",
-        action="store_true",
-        help="build both, and make old calls on the ops whose changes cannot be judged by reading",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="where reading cannot judge a change, as of a body, build both and make old calls",
     )
     parser.add_argument(
         "--strict", action="store_true", help="fail on changes that only may affect old calls too"
@@ -62,6 +64,9 @@ def run(options: argparse.Namespace) -> int:
         for files in progress(sides, lambda files: f"reading {files.given}")
     )
     findings = [f for f in compare(old, new) if not _is_allowed(f.op, options.allow)]
+    by_signatures = not all(declared.entry for declared in (*old, *new))
+    if findings and not by_signatures:
+        check_ops(sides[1], {finding.op.partition(".")[0] for finding in findings})
     if options.replay:
         findings = _replayed(findings, sides)
     by_effect = {effect: [f for f in findings if f.change.effect is effect] for effect in Effect}
@@ -69,33 +74,42 @@ def run(options: argparse.Namespace) -> int:
     doubts = len(by_effect[Effect.REVIEW])
     if options.json:
         lists = {e.name.lower(): [f.as_json() for f in found] for e, found in by_effect.items()}
-        print_json({"old": words[0], "new": words[1], "compatible": not breaks, **lists})
+        verdict = {"compatible": not breaks, "signatures_only": by_signatures}
+        print_json({"old": words[0], "new": words[1], **verdict, **lists})
     else:
         _report(by_effect)
         review = f", {counted(doubts, 'change')} to review" if doubts else ""
-        print(f"{words[0]} -> {words[1]}: {counted(breaks, 'breaking change')}{review}")
+        scope = ", by the signatures alone" if by_signatures else ""
+        print(f"{words[0]} -> {words[1]}: {counted(breaks, 'breaking change')}{review}{scope}")
     return FINDING if breaks or (doubts and options.strict) else SUCCESS
 
 
 def _replayed(findings: list[Finding], sides: Sequence[Snapshot]) -> list[Finding]:
-    # Imported here, since it needs the compiled core.
-    from ..compat.replay import Replay
-
     broken = {finding.op for finding in findings if finding.change.effect.breaks}
     doubts: dict[str, list[Finding]] = {}
     kept: list[Finding] = []
     for finding in findings:
-        is_open = finding.change.effect is Effect.REVIEW and finding.op not in broken
+        is_open = finding.change.needs_calls and finding.op not in broken
         (doubts.setdefault(finding.op, []) if is_open else kept).append(finding)
     if not doubts:
         return findings
+    # Imported here, since it needs the compiled core.
+    from ..compat.replay import Replay
+
     with tempfile.TemporaryDirectory() as folder:
         paths = (
             files.write(Path(folder, side)) if isinstance(files, Revision) else files.given
             for side, files in zip(("old", "new"), sides, strict=True)
         )
         with Replay(*paths) as replay:
-            return kept + [f for op in progress([*doubts]) for f in replay.settled(op, doubts[op])]
+            try:
+                settled = [f for op in progress([*doubts]) for f in replay.settled(op, doubts[op])]
+            except BuildError as error:
+                raise BuildError(
+                    f"{error}\nOnly calls can judge the changes to {listing(doubts, 'and')}. "
+                    "--no-run lists them instead."
+                ) from None
+    return kept + settled
 
 
 def _report(by_effect: dict[Effect, list[Finding]]) -> None:

@@ -1,1 +1,1 @@
-"""Says what a change to a schema does to its callers. It needs no compiler."""
+"""Says what a change to a schema does to its callers."""

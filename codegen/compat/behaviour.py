@@ -29,6 +29,13 @@ def compare_behaviour(old: Declared, new: Declared) -> Iterator[Change]:
         bound = "none" if after.ulp is None else f"{after.ulp:g}"
         message = f"its bound on the error goes from {before.ulp:g} ULP to {bound}"
         yield Change(Effect.REVIEW, "bound-loosened", where, message)
+    if headers := sorted({name for name, _ in old.headers ^ new.headers}):
+        message = f"its headers have changed, in {listing(headers, 'and')}"
+        yield Change(Effect.REVIEW, "body-changed", where, message)
+    if before.body and after.body and canonical(before.body) == canonical(after.body):
+        for name in sorted(old.callees ^ new.callees):
+            message = f"'{name}' in its body now means another op"
+            yield Change(Effect.REVIEW, "body-changed", after.body, message)
     yield from _helpers(old.helpers, new.helpers, where)
     yield from _permutations(before, after)
     yield from _devices(before, after)

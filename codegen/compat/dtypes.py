@@ -20,7 +20,7 @@ _CHANGES = {
         "defaults to it, ask for another",
     ),
     "input-narrowed": (Effect.DIFFERS, "keep the argument's dtype under 'types'"),
-    "promotion-changed": (Effect.REVIEW, "name the old dtype under 'integers'"),
+    "promotion-changed": (Effect.DIFFERS, "name the old dtype under 'integers'"),
     "dtype-added": (Effect.FORWARD, ""),
 }
 
@@ -92,12 +92,12 @@ def _difference(
         return ("dtype-added", "is new") if after else None
     if not after:
         return "dtype-dropped", "is now refused"
-    # The default float is the library's choice, which an op follows as soon as it can.
+    # An op follows the library's default float as soon as it has that dtype.
     follows_library = before.defaulted and after.defaulted
     for result, was, now in zip(old.results, before.results, after.results, strict=False):
         if was is not now:
             which = f" for '{result.name}'" if len(old.results) > 1 else ""
-            same_kind = follows_library and was.kind is now.kind
+            same_kind = follows_library and was.kind is now.kind and before.reads
             code = "promotion-changed" if same_kind else "result-dtype-changed"
             return code, f"now gives {now}{which}, not {was}"
     for name, was in before.reads.items():

@@ -35,6 +35,11 @@ class Change:
     # How to have the change and keep old callers.
     advice: str = ""
 
+    @property
+    def needs_calls(self) -> bool:
+        """Whether running both versions could show that it breaks old calls."""
+        return self.effect is Effect.REVIEW and self.code not in ("made-an-alias", "bound-loosened")
+
 
 @dataclass(frozen=True)
 class Finding:

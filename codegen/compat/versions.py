@@ -6,7 +6,7 @@ import ast
 import errno
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,11 +14,13 @@ from pathlib import Path
 from opsmith.snapshot import Snapshot
 
 from ..diagnostics import Mistakes, SchemaError, Source, Text, gathered
+from ..language.library import compile_schema
 from ..language.modules import Modules
 from ..language.names import reached
 from ..language.syntax import Snippet, is_docstring
 from ..schema import keys
-from ..schema.model import Entry
+from ..schema.includes import included_headers
+from ..schema.model import Entry, OpKind
 from ..schema.reader import entry_nodes, read_entry, read_signatures
 from ..schema.signature import Signature
 
@@ -34,6 +36,10 @@ class Declared:
     entry: Entry | None = None
     # By name, what its body reaches in helper files. None if they cannot be read.
     helpers: Mapping[str, set[str]] | None = field(default_factory=dict)
+    # The name and content of each header that its hand-written kernels include.
+    headers: frozenset[tuple[str, bytes]] = frozenset()
+    # The names in a composed op's body that mean the schema's own ops, and not built-in ones.
+    callees: frozenset[str] = frozenset()
 
 
 class Revision(Snapshot):
@@ -81,13 +87,23 @@ class Revision(Snapshot):
 def read_version(files: Snapshot, signatures_only: bool) -> list[Declared]:
     """A file in which no op has a key that only Opsmith knows, like PyTorch's, gives signatures."""
     with files.in_use() as path:
-        nodes, own_keys = entry_nodes(Source.read(path)), {keys.DTYPES.name, "compose"}
+        nodes = entry_nodes(Source.read(path))
+        own_keys = keys.KEYS.keys() - {keys.FUNC.name, keys.DISPATCH.name}
         written = (node.mapping("an op", Mistakes()) for node in nodes if node.is_mapping)
         if signatures_only or all(own_keys.isdisjoint(fields) for fields in written):
             return [Declared(signature) for signature in read_signatures(nodes)]
-        modules = Modules()
-        entries = gathered(read_entry, nodes)
-        return [Declared(entry.signature, entry, _helpers(entry, modules)) for entry in entries]
+        modules, version, above = Modules(), list[Declared](), set[str]()
+        for entry in gathered(read_entry, nodes):
+            uses = _helpers(entry, modules), _headers(entry), _callees(entry, above)
+            version.append(Declared(entry.signature, entry, *uses))
+            above |= {entry.signature.name, *(alias.value for alias in entry.aliases)}
+        return version
+
+
+def check_ops(files: Snapshot, names: Collection[str]) -> None:
+    """Raises their mistakes. A version with one cannot be loaded, which fails every old call."""
+    with files.in_use() as path:
+        compile_schema(path, lambda entry: entry.signature.name in names)
 
 
 def canonical(code: Text | ast.AST) -> str:
@@ -100,6 +116,18 @@ def canonical(code: Text | ast.AST) -> str:
             parts = [arguments, *decorators, *(s for s in body if not is_docstring(s))]
             return "\n".join(map(ast.dump, parts))
     return ast.dump(tree)
+
+
+def _headers(entry: Entry) -> frozenset[tuple[str, bytes]]:
+    found = (included_headers(source.path) for source in entry.sources.values())
+    return frozenset((path.name, text) for headers in found for path, text in headers.items())
+
+
+def _callees(entry: Entry, above: set[str]) -> frozenset[str]:
+    if entry.kind is not OpKind.COMPOSE or not entry.body:
+        return frozenset()
+    nodes = ast.walk(ast.Module(Snippet.parse(entry.body).statements, []))
+    return frozenset(node.id for node in nodes if isinstance(node, ast.Name) and node.id in above)
 
 
 def _helpers(entry: Entry, modules: Modules) -> dict[str, set[str]] | None:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
-from collections.abc import Iterable
 from pathlib import Path
 
 from opsmith.snapshot import PACKAGED_ANSWERS, Snapshot
@@ -13,9 +11,8 @@ from ..build.portable import STUB, build_portable
 from ..build.reuse import read_everything
 from ..emit.templates import render
 from ..language.library import compile_schema
+from ..schema.includes import included_headers
 from ..stubs import render_stub
-
-_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
 
 
 def library_name(module: str) -> str:
@@ -59,16 +56,5 @@ def _read_sources(snapshot: Snapshot) -> set[Path]:
     """Fills the snapshot, and gives the headers that hand-written kernels have of their own."""
     with snapshot.in_use() as schema:
         entries = read_everything(schema)
-    headers: set[Path] = set()
-    for source in (source.path.resolve() for e in entries for source in e.sources.values()):
-        _add_headers(source, [source.parent], headers)
-    return headers
-
-
-def _add_headers(path: Path, searched: Iterable[Path], headers: set[Path]) -> None:
-    for name in _INCLUDE.findall(path.read_bytes()):
-        for folder in (path.parent, *searched):
-            header = (folder / name.decode(errors="surrogateescape")).resolve()
-            if header.is_file() and header not in headers:
-                headers.add(header)
-                _add_headers(header, searched, headers)
+    sources = (source.path for entry in entries for source in entry.sources.values())
+    return {header for source in sources for header in included_headers(source)}

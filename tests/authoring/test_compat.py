@@ -41,7 +41,7 @@ def compat(capsys):
     """Gives the findings as 'effect:change', once it has checked the exit status against them."""
 
     def run(*words):
-        status = main(["compat", "--json", *map(str, words)])
+        status = main(["compat", "--json", "--no-run", *map(str, words)])
         report = json.loads(capsys.readouterr().out)
         breaking = report["fails"] + report["differs"]
         assert status == bool(breaking) == (not report["compatible"])
@@ -53,6 +53,7 @@ def compat(capsys):
 
 INT, FLOAT = op("int k", name="f.int"), op("float k", name="f.float")
 MUTATING = entry("f(Tensor(a!) x) -> Tensor(a!)", "x", "floating")
+COMPOSED = "- func: g(Tensor x) -> Tensor\n  compose: exp(x)\n"
 CHANGES = {
     "nothing": (op(), op(), ""),
     "layout and docs": (op(body="x + 1"), op(body="# One more.\nreturn (x+1)", doc="Adds."), ""),
@@ -66,6 +67,11 @@ CHANGES = {
         "review:body-changed",
     ),
     "an op renamed": (op(), op(name="g", aliases="f"), "review:made-an-alias forward:op-added"),
+    "a built-in op hidden": (
+        COMPOSED,
+        op(name="exp") + COMPOSED,
+        "review:body-changed forward:op-added",
+    ),
     # Arguments
     "a last default": (op(), op("int k=1"), "forward:argument-added"),
     "a last default, used": (
@@ -132,7 +138,17 @@ CHANGES = {
     "a wider float added": (
         op(dtypes="float32"),
         op(dtypes="[float32, float64]"),
-        "forward:dtype-added review:promotion-changed",
+        "forward:dtype-added differs:promotion-changed",
+    ),
+    "a wider float added, as advised": (
+        op(dtypes="float32"),
+        op(dtypes="[float32, float64]", integers="float32"),
+        "forward:dtype-added",
+    ),
+    "a factory's wider float": (
+        factory(),
+        factory().replace("float32", "floating"),
+        "differs:result-dtype-changed",
     ),
     "integers no longer promoted": (
         op(),
@@ -266,7 +282,6 @@ HELPER = (
     [
         (HELPER.replace("= 2", "= 3"), {"review:helper-changed"}),
         (HELPER.replace("Doubles", "Twice").replace("return x", "return -x"), set()),
-        ("import os", {"review:helpers-unread"}),
     ],
 )
 def test_only_the_helpers_that_a_body_reaches_count(tmp_path, compat, helper, expected):
@@ -275,15 +290,47 @@ def test_only_the_helpers_that_a_body_reaches_count(tmp_path, compat, helper, ex
     assert compat(old, write_schema(tmp_path / "new", schema, mine=helper)) == expected
 
 
+def test_an_old_version_without_its_helpers(tmp_path, compat):
+    schema = op(body="g(x)", helpers="mine.py")
+    old, new = write_schema(tmp_path / "old", schema), write_schema(tmp_path, schema, mine=HELPER)
+    assert compat(old, new) == {"review:helpers-unread"}
+
+
+@pytest.mark.parametrize(
+    ("new", "problem"),
+    [
+        (op(body="sigmod(x)"), "did you mean 'sigmoid'"),
+        (op() + op(name="g", body="y"), "unknown name 'y'"),
+        (op().replace("dtypes", "dtype"), "did you mean 'dtypes'"),
+    ],
+)
+def test_a_version_that_cannot_be_loaded_is_not_compatible(tmp_path, capsys, new, problem):
+    paths = write_schema(tmp_path / "old", op()), write_schema(tmp_path / "new", new)
+    assert main(["compat", "--no-run", *map(str, paths)]) == 1
+    assert problem in capsys.readouterr().err
+
+
 def test_hand_written_kernels(tmp_path, compat):
     old = write_schema(tmp_path / "old", factory(dispatch="{cpu: a.py, cuda: a.py}"), a="one")
     new = write_schema(tmp_path / "new", factory(dispatch="{cpu: a.py}"), a="two")
     assert compat(old, new) == {"fails:device-dropped", "review:body-changed"}
 
 
+def test_a_hand_written_kernel_s_headers(tmp_path, compat):
+    schema, source = factory(dispatch="{cpu: a.py}"), '#include "b.py"'
+    old, new = (
+        write_schema(tmp_path / c, schema, a=source, b='#include "c.py"', c=c) for c in "12"
+    )
+    assert compat(old, new) == {"review:body-changed"}
+
+
 def test_old_calls_are_replayed_where_reading_cannot_tell(tmp_path, capsys):
     versions = {
         "same": (op(body="x + x"), op("float k=2", "k * x")),
+        "rounded": (op(body="floor(x / 3) - x * x"), op(body="fma(-x, x, floor(x * (1 / 3)))")),
+        "far": (op(body="lesser(x, 500)"), op(body="lesser(x, 900)")),
+        "slightly": (op(body="x * 0.7071"), op(body="x * 0.70715")),
+        "slope": (op(body="-x"), op(body="-x", derivative="1")),
         "value": (op(body="x + x"), op("float k=3", "k * x")),
         "error": (op(), op(body="if x < 0:\n    raise ValueError('negative')\nreturn x")),
         "shape": (factory(), factory(shape="(*size, 1)")),
@@ -293,11 +340,14 @@ def test_old_calls_are_replayed_where_reading_cannot_tell(tmp_path, capsys):
         texts = (pair[side].replace(" f(", f" {name}(") for name, pair in versions.items())
         text = "".join(texts).replace("floating", "float32")
         paths.append(str(write_schema(tmp_path / str(side), text)))
-    assert main(["compat", "--run", "--json", *paths]) == 1
+    assert main(["compat", "--json", *paths]) == 1
     report = json.loads(capsys.readouterr().out)
-    (error,), (value, shape) = report["fails"], report["differs"]
+    (error,), (far, slightly, slope, value, shape) = report["fails"], report["differs"]
+    assert re.fullmatch(r"far\(x=\S+\) now gives \S+ in float32, not 500.0", far["message"])
+    assert slightly["op"] == "slightly"
+    assert slope["message"].startswith("the gradient by 'x' of slope(")
     assert re.fullmatch(r"error\(x=float32.*\) now raises ValueError: .*negative", error["message"])
-    now, was = re.search(r"now gives (\S+) for out.*, not (\S+)", value["message"]).groups()
+    now, was = re.search(r"now gives (\S+) .*, not (\S+)", value["message"]).groups()
     assert float(now) == pytest.approx(1.5 * float(was))
     assert re.search(r"now gives float32\[.*, 1\], not", shape["message"])
     assert re.search(r"; \d+ old calls gave the same", report["review"][0]["message"])
@@ -306,10 +356,11 @@ def test_old_calls_are_replayed_where_reading_cannot_tell(tmp_path, capsys):
 def test_strict_and_allow(tmp_path):
     old = str(write_schema(tmp_path / "old", op() + op(name="g.one")))
     new = str(write_schema(tmp_path / "new", op(body="-x") + op("int k", name="g.one")))
-    assert main(["compat", old, new]) == 1
-    assert main(["compat", old, new, "--allow", "g"]) == 0
-    assert main(["compat", old, new, "--allow", "g", "--strict"]) == 1
-    assert main(["compat", old, new, "--allow", "g.*", "--allow", "f", "--strict"]) == 0
+    words = ["compat", "--no-run", old, new]
+    assert main(words) == 1
+    assert main([*words, "--allow", "g"]) == 0
+    assert main([*words, "--allow", "g", "--strict"]) == 1
+    assert main([*words, "--allow", "g.*", "--allow", "f", "--strict"]) == 0
 
 
 def test_git_revisions(tmp_path, compat, monkeypatch, capsys):
@@ -372,7 +423,7 @@ def test_pytorch_s_own_file(tmp_path, capsys):
 
 def test_the_built_in_library_takes_every_call_that_its_last_release_did(capsys):
     released = ROOT / "released/native_functions.yaml"
-    status = main(["compat", str(released), str(ROOT / "native_functions.yaml")])
+    status = main(["compat", "--no-run", str(released), str(ROOT / "native_functions.yaml")])
     assert status == 0, capsys.readouterr().out
 
 
