@@ -24,18 +24,8 @@ def _descriptions() -> dict[str, str]:
     return {path.stem: ast.get_docstring(ast.parse(path.read_bytes())) or "" for path in modules}
 
 
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
-        # Imported here, so that no command pays for it.
-        from importlib.metadata import version
-
-        print(f"opsmith {version('opsmith')}")
-        parser.exit()
-
-
 def _parser(chosen: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("opsmith", description="Generate and build tensor ops.")
-    parser.add_argument("--version", action=_Version, nargs=0, help="print Opsmith's version")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     descriptions = _descriptions()
     if chosen and not chosen.startswith("-") and chosen not in descriptions:
