@@ -87,6 +87,8 @@ def _top(row: list[mpf]) -> mpf:
 def _excess(row: list[mpf]) -> mpf:
     """`logsumexp` less the largest element, whose own term would swamp the others."""
     top = _top(row)
+    if mp.isinf(top):
+        return mp.nan
     return mp.log1p(mp.fsum(mp.exp(x - top) for x in sorted(row)[:-1]))
 
 
