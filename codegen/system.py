@@ -7,9 +7,13 @@ import shlex
 import signal
 import subprocess
 import sys
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NoReturn
+from pathlib import Path
+from typing import BinaryIO, NoReturn
+
+from opsmith.system import at_fork
 
 # Windows has no fork, and macOS's own libraries do not survive one.
 CAN_FORK = sys.platform == "linux"
@@ -23,6 +27,29 @@ def split_command(line: str) -> list[str]:
 def join_command(words: Sequence[str]) -> str:
     """ninja gives a command to the shell, but on Windows straight to its program."""
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+
+
+@contextmanager
+def file_lock(path: Path, wait: bool = True) -> Iterator[None]:
+    """Keeps out other threads and processes, and dies with its holder. It may raise OSError."""
+    if sys.platform == "win32":
+        import filelock
+
+        with filelock.FileLock(path, blocking=wait):
+            yield
+    else:
+        # filelock's own fork hook would deadlock with the one in opsmith.forks.
+        import fcntl
+
+        with path.open("ab", buffering=0) as file:
+            _lock_files.add(file)
+            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            yield
+
+
+# A child's copy of one would keep the lock after its holder has gone.
+_lock_files: weakref.WeakSet[BinaryIO] = weakref.WeakSet()
+at_fork(after_in_child=lambda: [file.close() for file in _lock_files])
 
 
 def disk_bytes(status: os.stat_result) -> int:

@@ -6,6 +6,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from opsmith.forks import holding_off_forks as _holding_off_forks
+
 if TYPE_CHECKING:
     from opsmith._core import cpu_isa, get_num_threads, set_num_threads
     from opsmith.cuda import check_errors, deferred_checks, is_deterministic, set_deterministic
@@ -48,7 +50,8 @@ def __getattr__(name: str) -> object:
         return import_module(f"opsmith.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module 'opsmith' has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(f"opsmith.{_MODULES[name]}"), name)
+    with _holding_off_forks():
+        value = globals()[name] = getattr(import_module(f"opsmith.{_MODULES[name]}"), name)
     return value
 
 

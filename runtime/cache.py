@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from opsmith.snapshot import BUILT_IN_SCHEMA, HOME, Answers, Snapshot
+from opsmith.system import others_can_write, user_id
 
 RECORD = ".record.json"
 # Its time of change is when the folder was last used.
@@ -58,6 +59,14 @@ def cache_root() -> Path:
 
         root = platformdirs.user_cache_path("opsmith")
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if others_can_write(root.stat()):  # Such as /tmp, or a container's volume.
+        root /= f"user-{user_id()}"
+        root.mkdir(mode=0o700, exist_ok=True)
+        if root.is_symlink() or others_can_write(root.stat()):
+            raise PermissionError(
+                f"other users can change {root}, so it cannot be Opsmith's cache; "
+                "set OPSMITH_CACHE_DIR to a folder of your own"
+            )
     return root
 
 

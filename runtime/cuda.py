@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from opsmith import _core
+from opsmith.forks import holding_off_forks
 from opsmith.library import Library
 from opsmith.loading import snapshot_of
 
@@ -83,7 +84,7 @@ def _load_module(library: Library, op: tuple[str, str] | None) -> int:
     """The address of a table with the op of this name and fingerprint, or else the services."""
     binary = ctypes.CDLL(str(library._binary.absolute()))
     if _chosen_builder or not hasattr(binary, _ENTRY_POINT):
-        with snapshot_of(library).in_use() as schema:
+        with holding_off_forks(), snapshot_of(library).in_use() as schema:
             binary = (_chosen_builder or _build_with_nvcc)(Wanted(schema, *op) if op else None)
     get_module = binary[_ENTRY_POINT]
     get_module.restype = ctypes.c_void_p

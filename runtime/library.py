@@ -4,19 +4,19 @@ import os
 import sys
 import weakref
 from collections.abc import Callable
-from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from opsmith import _core
+from opsmith.forks import cached_property, holding_off_forks
 
 if TYPE_CHECKING:
     from opsmith.overloads import Overload
 
 # The latest of each name, and every one that is still in use.
 _by_name: "weakref.WeakValueDictionary[str, Library]" = weakref.WeakValueDictionary()
-_in_use: "weakref.WeakSet[Library]" = weakref.WeakSet()
+_in_use: "weakref.WeakValueDictionary[int, Library]" = weakref.WeakValueDictionary()
 
 
 class Library:
@@ -49,7 +49,7 @@ class Library:
             setattr(self, op_name, op)
         _by_name.pop(name, None)
         _by_name[name] = self
-        _in_use.add(self)
+        _in_use[id(self)] = self
         if hasattr(sys.modules.get("torch"), "library"):
             import_module("opsmith.torch").register(self)
 
@@ -62,7 +62,8 @@ class Library:
             return getattr(self._ops[name], overload or "default")  # type: ignore[no-any-return]
         if op := _core.find_op(self, os.fsencode(self._binary), name, overload):
             return op
-        binary = import_module("opsmith.loading").build_derived(self, name, overload)
+        with holding_off_forks():
+            binary = import_module("opsmith.loading").build_derived(self, name, overload)
         op = _core.find_op(self, os.fsencode(binary), name, overload)
         assert op
         return op
@@ -70,8 +71,8 @@ class Library:
     def _overload(self, name: str, overload: str) -> "Overload":
         if found := self._found.get((name, overload)):
             return found
-        # Imported here, since ordinary calls never need it.
-        from opsmith.overloads import Overload
+        with holding_off_forks():  # Imported here, since ordinary calls never need it.
+            from opsmith.overloads import Overload
 
         return self._found.setdefault((name, overload), Overload(self._op(name, overload)))
 
@@ -83,7 +84,8 @@ class Library:
     @cached_property
     def _digest(self) -> str:
         """The same wherever the same ops are built, whatever the machine."""
-        import hashlib
+        with holding_off_forks():
+            import hashlib
 
         entries = [entry for op in self._ops.values() for entry in op._entries()]
         return hashlib.sha256(repr((entries, self._sources)).encode()).hexdigest()
@@ -106,13 +108,19 @@ class Library:
         def __getattr__(self, name: str) -> _core.Op: ...
 
 
+def _living(libraries: "weakref.WeakValueDictionary[Any, Library]") -> list[Library]:
+    """Plain iteration fails if another thread loads a library meanwhile."""
+    return [library for reference in libraries.valuerefs() if (library := reference())]
+
+
 def live_libraries() -> dict[str, Library]:
     """The latest library of each name, oldest first."""
-    return dict(_by_name)
+    return {library._name: library for library in _living(_by_name)}
 
 
 def library_in_use(name: str, digest: str) -> Library | None:
-    named = (each for each in (_by_name.get(name), *_in_use) if each and each._name == name)
+    candidates = (_by_name.get(name), *_living(_in_use))
+    named = (each for each in candidates if each and each._name == name)
     return next((library for library in named if library._digest == digest), None)
 
 

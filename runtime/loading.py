@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from opsmith._core import cpu_isa
+from opsmith.forks import holding_off_forks
 from opsmith.library import Library, installed_library
 from opsmith.snapshot import PACKAGED_ANSWERS, Snapshot
 from opsmith.system import library_file
@@ -64,6 +65,7 @@ def build_derived(library: Library, name: str, overload: str) -> Path:
     return _binary(snapshot_of(library), (name, overload))
 
 
+@holding_off_forks()
 def _binary(snapshot: Snapshot, derived: tuple[str, str] | None = None) -> Path:
     # Imported here, so that a program which only calls built ops never pays for them.
     from opsmith.cache import find_binary, schema_folder

@@ -8,10 +8,10 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from opsmith._core import Op, dtype_name
+from opsmith.forks import cached_property
 from opsmith.rules.composition import Call, Composition
 from opsmith.rules.description import Description, Parameter, Result, read_description
 from opsmith.rules.hosts import Host, Spec, host_of

@@ -10,15 +10,13 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import filelock
-
 from opsmith.cache import SIZE, cache_root, digest
 
-from ..system import disk_bytes
+from ..system import disk_bytes, file_lock
 from .folder import MANIFEST, replace_file
 from .ledger import was_killed
 from .ninja import BuildError
@@ -43,16 +41,19 @@ def build_folder(folder: Path) -> Iterator[None]:
         if was_killed(folder):
             # Its compilers may still be running. They cannot write into a new folder of that name.
             shutil.rmtree(folder, ignore_errors=True)
+        # Whatever the umask, and whoever can look into the cache's own folder.
+        root = cache_root()
+        (root / folder.relative_to(root).parts[0]).mkdir(mode=0o700, exist_ok=True)
         folder.mkdir(parents=True, exist_ok=True)
         (folder / SIZE).touch()
         yield
 
 
-def _lock(folder: Path) -> filelock.BaseFileLock:
-    """It dies with its holder. Locks come from a fixed set, as none could safely be removed."""
+def _lock(folder: Path, wait: bool = True) -> AbstractContextManager[None]:
+    """Locks come from a fixed set, as none could safely be removed."""
     root = cache_root()
-    (root / ".locks").mkdir(exist_ok=True)
-    return filelock.FileLock(root / ".locks" / digest(os.fsencode(folder.name))[:3])
+    (root / ".locks").mkdir(mode=0o700, exist_ok=True)
+    return file_lock(root / ".locks" / digest(os.fsencode(folder.name))[:3], wait)
 
 
 def size_limit() -> int:
@@ -93,6 +94,6 @@ def make_room_for(folder: Path) -> None:
 
 def evict(folder: Path) -> bool:
     """Whether it is gone."""
-    with suppress(OSError), _lock(folder).acquire(timeout=0):  # Timeout is an OSError.
+    with suppress(OSError), _lock(folder, wait=False):
         shutil.rmtree(folder)
     return not folder.exists()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -28,10 +29,11 @@ def write_files(folder: Path, files: Mapping[str, str]) -> list[str]:
     is ever removed.
     """
     manifest = folder / MANIFEST
-    earlier = manifest.read_text(encoding="utf-8").split("\n") if manifest.exists() else []
+    earlier = manifest.read_text("utf-8", "replace").split("\n") if manifest.exists() else []
     for name in set(earlier) - set(files):
-        stale = (folder / name).resolve()
-        if stale.is_file() and stale.is_relative_to(folder.resolve()):
+        stale = folder / name
+        # Unlike Path's, this test takes any name that a damaged manifest may hold.
+        if os.path.isfile(stale) and stale.resolve().is_relative_to(folder.resolve()):  # noqa: PTH113
             stale.unlink()
     _write(manifest, "\n".join(sorted(files)))
     return [name for name in sorted(files) if _write(folder / name, files[name])]

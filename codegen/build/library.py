@@ -7,13 +7,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import filelock
-
 from opsmith.system import library_file
 
 from ..cuda.compiler import CudaCompiler
 from ..emit.library import LibrarySources, OpSources, render_library
 from ..ir.op import Op
+from ..system import file_lock
 from .bundles import bundle
 from .folder import runtime_files, write_files
 from .ledger import run_checked
@@ -96,5 +95,5 @@ def sources_project(
 def locked(folder: Path) -> Iterator[None]:
     """Creates a build folder, and keeps other builds out. The lock dies with its holder."""
     folder.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(folder / ".lock"):
+    with file_lock(folder / ".lock"):
         yield

@@ -21,6 +21,10 @@ class BuildError(RuntimeError):
     """A tool is missing, or it failed."""
 
 
+class NinjaKilled(BuildError):
+    """The compilers that it started may still be running."""
+
+
 @dataclass(frozen=True)
 class _Rule:
     name: str
@@ -90,6 +94,8 @@ def run_ninja(folder: Path, *targets: str, show_progress: bool = False) -> None:
         errors="replace",
         check=False,
     )
+    if finished.returncode < 0:
+        raise NinjaKilled(f"the build in {folder} was killed by signal {-finished.returncode}")
     if finished.returncode:
         raise BuildError(f"the build in {folder} failed\n{finished.stdout or ''}".rstrip())
 

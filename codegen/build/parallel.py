@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import multiprocessing
 import zlib
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -41,6 +39,10 @@ class Rendering:
         shares = min(worthwhile, job_count()) if CAN_FORK else 1
         if shares < 2:
             return self.share(0, 1)
+        # Imported here, so that no `load` pays for them, or brings in `logging`.
+        import multiprocessing
+        from concurrent.futures import ProcessPoolExecutor
+
         quiet, context = replace(self, watch=iter), multiprocessing.get_context("fork")
         with ProcessPoolExecutor(shares - 1, context, _adopt, (quiet,)) as pool:
             others = [pool.submit(_texts_of_share, k, shares) for k in range(1, shares)]

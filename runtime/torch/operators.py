@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from functools import cached_property
 from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
@@ -11,6 +10,7 @@ import torch
 from torch._C import _functorch
 from torch._functorch.pyfunctorch import retrieve_current_functorch_interpreter
 
+from opsmith.forks import cached_property
 from opsmith.gradients import call_built_in, is_traced
 from opsmith.rules.hosts import TorchHost
 from opsmith.torch import autocast, autograd, calls

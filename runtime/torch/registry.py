@@ -12,6 +12,7 @@ import torch
 
 from opsmith.library import Library
 from opsmith.overloads import Overload
+from opsmith.system import at_fork
 from opsmith.torch import operators
 from opsmith.torch.forms import Arguments, Form, form_named
 
@@ -19,6 +20,8 @@ _RESERVED = ("aten", "prim", "prims", "_")
 
 _lock = threading.RLock()
 _namespaces: dict[str, "Namespace"] = {}
+# The thread that holds it is not in the child.
+at_fork(after_in_child=lambda: globals().update(_lock=threading.RLock()))
 
 
 class _Definition(NamedTuple):

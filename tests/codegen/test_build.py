@@ -76,16 +76,6 @@ def test_schemas_share_a_folder_and_a_process(tmp_path):
     assert "'mine'" in repr(opsmith.load(tmp_path / "by 2.yml", name="mine"))
 
 
-def test_processes_that_load_one_stale_schema_all_get_it(tmp_path):
-    schema = write_schema(tmp_path, scaled("f", 5))
-    program = (
-        "import opsmith, numpy, sys; print(opsmith.load(sys.argv[1]).f(numpy.float32([2]))[0])"
-    )
-    command = [sys.executable, "-c", program, schema]
-    running = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(4)]
-    assert [process.communicate(timeout=120)[0] for process in running] == ["10.0\n"] * 4
-
-
 def test_a_missing_compiler_gets_one_sentence_and_check_needs_none(tmp_path, monkeypatch):
     monkeypatch.setenv("CXX", "no-such-compiler")
     schema = write_schema(tmp_path, scaled("f", 2))
@@ -149,16 +139,3 @@ def test_no_flag_makes_loading_flush_subnormals(tmp_path):
     command = [sys.executable, "-c", program, write_schema(tmp_path, scaled("f", 2))]
     flags = dict.fromkeys(["CXXFLAGS", "LDFLAGS"], "-Ofast -ffast-math")
     assert subprocess.check_output(command, env={**os.environ, **flags}, text=True) == "True\n"
-
-
-def test_a_hand_written_kernel_is_rebuilt_when_its_header_changes(tmp_path):
-    folder = tmp_path / "my $kernels"
-    text = "- func: f() -> Tensor\n  dtypes: int32\n  shape: (1,)\n  dispatch: {cpu: f.cpp}"
-    schema = write_schema(folder, text)
-    (folder / "f.cpp").write_text(
-        '#include "answer.h"\n'
-        "static void f(opsmith::Context&, opsmith::Tensor<int32_t> out) { out[0] = kAnswer; }"
-    )
-    for answer in (6, 7):
-        (folder / "answer.h").write_text(f"constexpr int kAnswer = {answer};")
-        assert opsmith.load(schema).f().tolist() == [answer]

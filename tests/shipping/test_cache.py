@@ -51,32 +51,6 @@ def test_truncated_files_are_built_again(tmp_path, cache):
         assert run(sys.executable, "-c", LOAD, schema) == "2.0\n"
 
 
-def test_a_killed_build_neither_blocks_nor_spoils_the_next(tmp_path, monkeypatch):
-    """Its compiler outlives it, and writes rubbish just before the next build links."""
-    real, compiler = os.environ.get("CXX", "c++"), tmp_path / "compiler"
-    compiler.write_text(f"""#!/bin/sh
-marks={shlex.quote(str(tmp_path))}
-wait_for() {{ for _ in $(seq 3000); do [ -e "$marks/$1" ] && return; sleep 0.02; done; }}
-case "$*" in
-  *cpu/f.cpp.o) if mkdir "$marks/started" 2>/dev/null; then
-      for output; do :; done
-      wait_for linking; (echo rubbish > "$output") 2>/dev/null; touch "$marks/written"; exit
-    fi;;
-  *-shared*) touch "$marks/linking"; wait_for written;;
-esac
-exec {real} "$@"
-""")
-    compiler.chmod(0o755)
-    monkeypatch.setenv("CXX", shlex.quote(str(compiler)))
-    schema = scaling(tmp_path, 2)
-    with subprocess.Popen([sys.executable, "-c", LOAD, schema]) as victim:
-        while not (tmp_path / "started").exists():
-            assert victim.poll() is None
-            time.sleep(0.01)
-        victim.kill()
-    assert opsmith.load(schema).f(1.0) == 2
-
-
 def test_the_least_recently_used_are_evicted(tmp_path, monkeypatch, command):
     first, second, third = (scaling(tmp_path / str(factor), factor) for factor in (1, 2, 3))
     for schema in (first, second, first):

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import opsmith
-from opsmith.codegen.build import reuse
+from opsmith.codegen.build import parallel
 from opsmith.loading import build_derived
 from support.installed import run
 from support.schemas import entry, write_schema
@@ -54,13 +54,13 @@ def in_a_new_process(program, *arguments):
 @pytest.fixture
 def typed(monkeypatch):
     """The names of the ops that have been typed since it was last cleared."""
-    names, render = [], reuse.render_library
+    names, render = [], parallel.render_library
 
     def noting(ops, isas):
         names.extend(op.entry.signature.name for op in ops)
         return render(ops, isas)
 
-    monkeypatch.setattr(reuse, "render_library", noting)
+    monkeypatch.setattr(parallel, "render_library", noting)
     return names
 
 

@@ -11,11 +11,11 @@ import venv
 from dataclasses import dataclass
 from pathlib import Path
 
-import filelock
 import pytest
 
 from opsmith.codegen.build.folder import RUNTIME
 from opsmith.codegen.build.prebuilt import binaries_key, keep_binaries
+from opsmith.codegen.system import file_lock
 
 ROOT = Path(__file__).parents[2]
 # Bytecode for a build's throwaway environment costs more than the build.
@@ -67,7 +67,7 @@ def _once(tmp_path_factory, name, make):
     """A folder that pytest-xdist's workers share."""
     base = tmp_path_factory.getbasetemp()
     folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
-    with filelock.FileLock(folder.with_suffix(".lock")):
+    with file_lock(folder.with_suffix(".lock")):
         if not folder.with_suffix(".done").exists():
             shutil.rmtree(folder, ignore_errors=True)
             make(folder)
