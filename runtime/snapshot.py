@@ -7,6 +7,7 @@ files that have since changed, or that were never on this machine.
 
 import errno
 import os
+import stat
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -23,11 +24,20 @@ _KERNELS = HOME / "kernels"
 Answers = dict[str, str | int]
 # The file in which a wheel keeps them, beside its binary.
 PACKAGED_ANSWERS = "sources.json"
+# The generator refuses a longer file, so one byte more is all that it needs.
+MAX_FILE_BYTES = 1 << 20
+
+
+def _start_of(path: Path) -> bytes:
+    if not stat.S_ISREG(mode := path.stat().st_mode) and not stat.S_ISDIR(mode):
+        raise OSError(errno.EINVAL, os.strerror(errno.EINVAL), str(path))  # A pipe might never end.
+    with path.open("rb") as file:
+        return file.read(MAX_FILE_BYTES + 1)
 
 
 def _text(path: Path, folder: Path) -> str | int:
     try:
-        return path.read_bytes().decode(errors="surrogateescape")
+        return _start_of(path).decode(errors="surrogateescape")
     except OSError as error:
         return error.errno or errno.EIO
 
@@ -101,7 +111,7 @@ def _snapshot_for(path: Path) -> Snapshot | None:
 
 def read_bytes(path: Path) -> bytes:
     if not (snapshot := _snapshot_for(path)):
-        return path.read_bytes()
+        return _start_of(path)
     if isinstance(answer := snapshot.ask("text", path), int):
         raise OSError(answer, os.strerror(answer), str(path))
     return answer.encode(errors="surrogateescape")
