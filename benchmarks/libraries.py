@@ -136,9 +136,9 @@ def compiled(eager: Library) -> Library:
 
 
 def jax_library(platform: str) -> Library:
-    jax.config.update("jax_enable_x64", True)  # type: ignore[no-untyped-call]
+    jax.config.update("jax_enable_x64", True)
     if platform == "cpu":  # Spares each call a hand-over to another thread.
-        jax.config.update("jax_cpu_enable_async_dispatch", False)  # type: ignore[no-untyped-call]
+        jax.config.update("jax_cpu_enable_async_dispatch", False)
 
     def adopt(array: Array) -> Any:
         return jax.device_put(array, jax.devices(platform)[0], may_alias=False).block_until_ready()

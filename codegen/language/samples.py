@@ -116,8 +116,8 @@ def _value(snippet: Snippet, node: ast.expr) -> object:
         case ast.Name(id=word):
             raise snippet.error(node, unknown("value", word, ["anything", "inf", "nan", "None"]))
         case ast.UnaryOp(op=ast.USub()):
-            if isinstance(value := _value(snippet, node.operand), int | float):
-                return -value
+            if isinstance(size := _value(snippet, node.operand), int | float):
+                return -size
         case ast.Tuple(elts=items) | ast.List(elts=items):
             values = tuple(_value(snippet, item) for item in items)
             if all(isinstance(value, int) for value in values):

@@ -160,9 +160,8 @@ class Search:
             values = [*domain.literals] * (kind is not ParameterType.TENSOR)
             if domain.anything and kind not in (ParameterType.DTYPE, ParameterType.DEVICE):
                 values += [None] * parameter.optional
-                values += {ParameterType.BOOL: [False, True], ParameterType.STRING: self.words}.get(
-                    kind, []
-                )
+                values += [False, True] * (kind is ParameterType.BOOL)
+                values += self.words * (kind is ParameterType.STRING)
             modes += [(parameter.name, value) for value in dict.fromkeys(values)]
         return modes
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -111,14 +111,15 @@ def _extremes(subject: Subject, call: Call, random: sampling.Random) -> Iterator
         factor = math.exp2(round(power * math.log2(format_of(values.dtype).largest)))
         return sampling.converted(widen(values) * factor + offset, values.dtype)
 
-    for kind, change in {
+    changes: dict[str, Callable[[str, Array], Array]] = {
         "special values": sprinkled,
         "special values but NaN": lambda name, values: sprinkled(name, values, with_nan=False),
         "values of every size": spread,
         "huge values": lambda name, values: moved(name, values, 0.7, 0),
         "tiny values": lambda name, values: moved(name, values, -0.7, 0),
         "values far from zero": lambda name, values: moved(name, values, 0, 200),
-    }.items():
+    }
+    for kind, change in changes.items():
         arguments = filled(call, random)
         yield Case(kind, arguments | {name: change(name, arguments[name]) for name in free})
     for name in indices:

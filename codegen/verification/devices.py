@@ -30,11 +30,11 @@ def laid_out(
     sizes = [values.shape[dim] for dim in order]
     outer = [size * abs(step) for size, step in zip(sizes, steps, strict=True)]
     outer[-1:] = [size + padding for size in outer[-1:]]
-    memory = np.ones(offset + int(np.prod(outer)), values.dtype)
-    view: Array = memory[offset:].reshape(outer)[..., *(slice(None, None, step) for step in steps)]
+    memory: Any = np.ones(offset + int(np.prod(outer)), values.dtype)
+    view = memory[offset:].reshape(outer)[..., *(slice(None, None, step) for step in steps)]
     view = view[..., *(slice(size) for size in sizes)].transpose(np.argsort(order))
     view[...] = values
-    return view
+    return np.asarray(view)
 
 
 class Device:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import ml_dtypes
 import numpy as np
@@ -13,8 +13,8 @@ from mpmath import mp, mpf
 from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
-# Zeros, infinities and NaN may be Python's floats, since mpmath's zero has no sign.
-Exact = mpf | float
+# An mpf. Zeros, infinities and NaN may be Python's floats, since mpmath's zero has no sign.
+Exact: TypeAlias = Any
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,8 @@ class Format:
 
 
 @functools.cache
-def format_of(dtype: DTypeLike) -> Format:
-    info = ml_dtypes.finfo(dtype)
+def format_of(dtype: Any) -> Format:
+    info = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
     largest = float(info.max)
     beyond = mp.ldexp(1, math.frexp(largest)[1])
     return Format(float(info.eps), float(info.smallest_normal), largest, beyond)
@@ -55,6 +55,13 @@ def as_list(x: Array) -> list[Any]:
     return elements
 
 
+def view_at(array: Array, index: tuple[int, ...]) -> Array:
+    """`array[index]`, which stays an array even if it has no dims."""
+    key: Any = (*index, ...)
+    view: Array = array[key]
+    return view
+
+
 def bits_of(x: Array) -> Array:
     """Of each element, with every NaN made alike."""
     with np.errstate(invalid="ignore"):
@@ -62,7 +69,7 @@ def bits_of(x: Array) -> Array:
     return alike.view(f"u{x.itemsize}")
 
 
-def bound_in(dtype: DTypeLike, declared: float) -> float:
+def bound_in(dtype: Any, declared: float) -> float:
     """A narrow result is a float32 one rounded again, which hides most of its error."""
     if np.dtype(dtype).itemsize >= 4 or declared == 0:
         return declared
@@ -88,7 +95,7 @@ def size_of(exact: Exact, form: Format) -> float:
     return abs(float(mp.fadd(exact, 0, prec=53, rounding="d")))
 
 
-def spacing(size: Array, dtype: DTypeLike) -> Array:
+def spacing(size: Array, dtype: Any) -> Array:
     """The gap between floats of `dtype` at these float64 sizes."""
     form = format_of(dtype)
     size = np.clip(size, form.smallest_normal, form.largest)

@@ -55,7 +55,8 @@ def call(function: Function, entry: Entry, arguments: Arguments, **more: object)
 
 def bound(function: Function, entry: Entry, arguments: Arguments) -> Function:
     """By position, but for keyword-only arguments. Those that are absent keep their defaults."""
-    positional, keywords = [], {}
+    positional: list[Any] = []
+    keywords = {}
     for parameter in entry.parameters:
         if parameter.name in arguments:
             if parameter.keyword_only or len(positional) < parameter.index:

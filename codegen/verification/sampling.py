@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -31,7 +32,7 @@ def converted(values: Array | Sequence[object], dtype: DTypeLike) -> Array:
         return np.asarray(values).astype(dtype)
 
 
-def special_values(dtype: DTypeLike, domain: Domain = ANYTHING) -> Array:
+def special_values(dtype: Any, domain: Domain = ANYTHING) -> Array:
     """Zeros, infinities, NaN, the ends of the dtype's ranges and of the domain, and the like."""
     named = [value for value in domain.literals if value is not None]
     named += [end for interval in domain.intervals for end in (interval.low, interval.high)]
@@ -124,18 +125,19 @@ def in_interval(random: Random, interval: Interval, count: int) -> Array:
 
 
 def _signed_powers(random: Random, count: int, least: float, most: float) -> Array:
-    return random.choice([-1.0, 1.0], count) * 2 ** random.uniform(least, most, count)
+    powers: Array = random.choice([-1.0, 1.0], count) * 2 ** random.uniform(least, most, count)
+    return powers
 
 
 def _bit_patterns(random: Random, dtype: DTypeLike, count: int) -> Array:
     return from_bits(random.integers(1 << 64, size=count, dtype=np.uint64), dtype)
 
 
-def _floats(random: Random, dtype: DTypeLike) -> _Part:
+def _floats(random: Random, dtype: Any) -> _Part:
     form = format_of(dtype)
 
     def beside_whole_numbers(count: int) -> Array:
-        centres = random.choice([-1, 1, 1, -3, -2, 2, 3, 0.5, -0.5, -9, 17], count)
+        centres: Array = random.choice([-1, 1, 1, -3, -2, 2, 3, 0.5, -0.5, -9, 17], count)
         return centres + _signed_powers(random, count, math.log2(form.epsilon) - 3, -1)
 
     parts: list[_Part] = [

@@ -9,6 +9,8 @@ import pickle
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -109,33 +111,37 @@ def _differentiate(
     return [*pull_back(cotangents)][: len(request.wanted)]
 
 
+def _attempt(work: Callable[[], Outcome]) -> Outcome:
+    try:
+        return work()
+    except Exception as error:
+        return Outcome(error=type(error).__name__, message=str(error))
+
+
 def main(path: str, backend: str) -> None:
     # Whatever a kernel or a build prints must stay out of the answers.
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
-    def attempt(work: Callable[[], Outcome]) -> None:
-        try:
-            outcome = work()
-        except Exception as error:
-            outcome = Outcome(error=type(error).__name__, message=str(error))
-        pickle.dump(outcome, answers)
-        answers.flush()
+    @cache
+    def opened() -> tuple[Schema, Device]:
+        return Schema(Path(path)), _device(backend)
 
-    def start() -> Outcome:
-        nonlocal schema, device
-        schema, device = Schema(Path(path)), _device(backend)
-        vars(schema.library)
-        return Outcome()
+    def greet() -> Outcome:
+        return Outcome(message=repr(opened()[0].library))
 
-    schema: Schema
-    device: Device
-    attempt(start)
-    while sys.stdin.buffer.peek(1):
-        request: Request = pickle.load(sys.stdin.buffer)
+    def serve(request: Request) -> Outcome:
+        schema, device = opened()
         end_process_after(CALL_SECONDS)
-        attempt(lambda: _answer(schema.subjects[request.op], device, request))  # noqa: B023
+        return _answer(schema.subjects[request.op], device, request)
+
+    work: Callable[[], Outcome] = greet
+    with suppress(EOFError):
+        while True:
+            pickle.dump(_attempt(work), answers)
+            answers.flush()
+            work = partial(serve, pickle.load(sys.stdin.buffer))
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from ...ir.nodes import Apply, Block, Reducer, Update, uses
 from ...ir.op import Kernel, Op, Operand, Role, resolved_dtypes
 from ...passes.reductions import reduction_of, row_elements, values_along_row
 from ...schema.model import OpKind
-from ..floats import Array
+from ..floats import Array, view_at
 from . import arithmetic
 from .interpreter import Interpreter, Steps, Unfinished, Values, item_or_zero
 from .numbers import Doubt, Number, converted, doubt_among, given, unknown
@@ -233,7 +233,7 @@ class _Positions:
         return replace(tensor, places=np.broadcast_to(places, self.call.scope.domain + subscripted))
 
     def _at_position(self, operand: int) -> Array:
-        return self.tensors[operand].places[(*self.position, ...)]
+        return view_at(self.tensors[operand].places, self.position)
 
     def _place(self, operand: int, indices: Sequence[Number]) -> int:
         return int(self._at_position(operand)[tuple(index.value for index in indices)])

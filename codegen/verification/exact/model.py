@@ -187,7 +187,7 @@ class _Composer:
     def _call(self, call: OpCall) -> list[Tensor]:
         schema = built_in_schema() if call.built_in else self.subject.schema
         callee, scope = schema.subjects[call.signature.full_name], self.scope
-        arguments = {
+        arguments: dict[str, Any] = {
             name: scope.arguments[value.index]
             if isinstance(value, Parameter)
             else value and scope.value(value)

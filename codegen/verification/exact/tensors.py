@@ -195,5 +195,5 @@ class Scope:
         operands = [*map(self.value, rule.operands)]
         if rule.name not in _VIEWS:
             return _OPERATIONS[rule.name](*operands)
-        tensor, *rest = *operands, *[self.domain] * (rule.name == "anchor")
+        tensor, *rest = operands + [self.domain] * (rule.name == "anchor")
         return replace(tensor, places=_VIEWS[rule.name](tensor.places, *rest))
