@@ -42,19 +42,25 @@ def _variants(path: Path, patterns: list[str]) -> dict[str, Variant]:
     return {str(variant): variant for subject in subjects for variant in variants(subject)}
 
 
+def _excesses(variant: Variant, record: Record) -> list[str]:
+    return [t for t, worst in record.worst.items() if not worst.ulp <= variant.bound(t)]
+
+
 def _measure(
     path: Path, op: str, label: str, effort: Effort, known: Record | None, reuse: bool
 ) -> Record:
     variant = _variants(path, [op])[label]
     current = fingerprint(variant) if reuse else ""
-    if known and known.fingerprint == current and known.effort.covers(effort):
+    is_same = known and known.fingerprint == current and known.effort.covers(effort)
+    # An excess may have been the reference's fault, which no fingerprint shows.
+    if known and is_same and not _excesses(variant, known):
         return known
     return Record(current, effort, *search(variant, effort, known.worst if known else {}))
 
 
 def _show(variant: Variant, record: Record) -> bool:
     """Gives whether the op kept its bound."""
-    over = [t for t, worst in record.worst.items() if not worst.ulp <= variant.bound(t)]
+    over = _excesses(variant, record)
     print(f"{variant}: bound {variant.bound('float64'):g}, {record.share:.0%} have a reference")
     for dtype, worst in record.worst.items():
         place = ", ".join(map(repr, worst.at))
