@@ -122,9 +122,9 @@ class _Trial:
                 given = (v for v in request.arguments.values() if isinstance(v, np.ndarray))
                 alone = self.before.is_elementwise and all(v.shape == old.shape for v in given)
                 if alone and not of and len(names) == 1:
-                    call, which = spelled(place), f" in {old.dtype.name}"
+                    call, which = spelled(place), f" in {old.dtype.name}" * is_floating(old.dtype)
                 else:
-                    call, which = spelled(), f" for {names[number]}{[*place]}"
+                    call, which = spelled(), f" for {names[number]}{[*place] or ''}"
                 values = [as_list(array)[places[0]] for array in (new, old)]
                 message = f"{call} now gives {values[0]!r}{which}, not {values[1]!r}"
                 yield Effect.DIFFERS, "call-differs", message
