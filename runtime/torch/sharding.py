@@ -1,19 +1,17 @@
 """DTensor's rules for an op, from the ways in which a call can be cut into independent parts."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import torch
 from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
-from torch.distributed.tensor._dtensor_spec import DTensorSpec
-from torch.distributed.tensor._op_schema import RuntimeSchemaInfo
-from torch.distributed.tensor.experimental import register_sharding
+from torch.distributed.tensor._op_schema import OpSchema, OpStrategy, RuntimeSchemaInfo
+from torch.distributed.tensor._ops.utils import expand_to_full_mesh_op_strategy
 
 from opsmith.batching import SUMMED, splits
 from opsmith.torch import calls, registry
 from opsmith.torch.forms import Form
-
-_Placements = list[Placement]
 
 
 def register_rules(op: Any, form: Form) -> None:
@@ -25,10 +23,11 @@ def register_rules(op: Any, form: Form) -> None:
     if form.name.endswith("_") or "out" in form.overload_name:
         dispatcher._custom_op_handlers[op] = partial(_under_another_name, form)
         return
-    register_sharding(op)(partial(_choices, form))
-    # By default, decisions are cached without regard to lists and bools, such as `keepdim`.
+    # Any argument may bear on a decision, and so is a part of the key that it is cached under.
     keywords = [p.name for p in form.overload.parameters if p.keyword_only and p.type != "tensor"]
-    dispatcher.sharding_propagator.op_to_schema_info[op] = RuntimeSchemaInfo(0, keywords or None)
+    dispatcher.sharding_propagator.register_op_strategy(
+        op, partial(_strategy, form), RuntimeSchemaInfo(0, keywords or None)
+    )
 
 
 def forget_decisions() -> None:
@@ -39,23 +38,23 @@ def forget_decisions() -> None:
     torch._C._clear_DTensor_sharding_propagator_cache()
 
 
-def _choices(form: Form, /, *args: Any, **kwargs: Any) -> list[tuple[_Placements, _Placements]]:
-    """For one dim of the mesh, each placement of results and inputs that needs no exchange."""
-    given = form.bind(args, kwargs)
-    arguments = tuple(
-        torch.empty(value.shape, dtype=value.tensor_meta.dtype, device="meta")
-        if isinstance(value, DTensorSpec) and value.tensor_meta
-        else value
-        for value in given
-    )
-    tensors = [index for index, value in enumerate(given) if isinstance(value, DTensorSpec)]
-    choices: list[tuple[_Placements, _Placements]] = [
-        ([Replicate()] * len(form.returns), [Replicate()] * len(tensors))
-    ]
-    for split in splits(form.overload, arguments):
-        results = [_placement(split.results[index]) for index in form.returns]
-        choices.append((results, [_placement(split.arguments[index]) for index in tensors]))
-    return choices
+def _strategy(form: Form, call: OpSchema) -> OpStrategy:
+    """Each placement of results and inputs that needs no exchange. DTensor takes the nearest."""
+    arguments = list(form.bind(call.args_schema, call.kwargs_schema))
+    tensors = {k: value for k, value in enumerate(arguments) if isinstance(value, OpStrategy)}
+    for index, tensor in tensors.items():
+        meta: Any = tensor.strategies[0].output_spec.tensor_meta
+        arguments[index] = torch.empty(meta.shape, dtype=meta.dtype, device="meta")
+    specs = form.overload.infer(arguments)
+
+    def choice(results: Sequence[Any], inputs: Sequence[Any]) -> list[Placement | None]:
+        placed = (None if specs[k] is None else _placement(results[k]) for k in form.returns)
+        return [*placed, *(_placement(inputs[k]) for k in tensors)]
+
+    choices = [choice([None] * len(specs), [None] * len(arguments))]
+    choices += [choice(s.results, s.arguments) for s in splits(form.overload, tuple(arguments))]
+    mesh = next(iter(tensors.values())).mesh
+    return expand_to_full_mesh_op_strategy(mesh, call, choices, input_index=len(form.returns))
 
 
 def _placement(dim: Any) -> Placement:

@@ -69,3 +69,14 @@
   doc: It has no derivative.
   dtypes: float64
   pointwise: from_bits(to_bits(self) ^ 1)
+
+- func: square(Tensor self) -> Tensor
+  dtypes: float64
+  require: self.ndim == 2
+  shape: self.shape
+  derivative: scale(scale(grad, self), 2.0)
+  dispatch: {cpu: square.cpp}
+
+- func: fourth_power(Tensor self) -> Tensor
+  derivative: scale(scale(scale(grad, self), square(self)), 4.0)
+  compose: square(square(self))

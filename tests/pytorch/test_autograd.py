@@ -30,6 +30,8 @@ FUNCTIONS = {
     "several results": lambda lib, x, y: lib.split_sign(x * y)[2],
     "indexed": lambda lib, x, y: lib.take_rows(x * y, ROWS),
     "composed": lambda lib, x, y: lib.gated_norm(x, y),
+    "hand-written": lambda lib, x, y: lib.square(x * y),
+    "composed, with a derivative": lambda lib, x, y: lib.fourth_power(x * y),
     "mutating a view": exchanged,
     "torch.ops": lambda lib, x, y: torch.ops.sorts.swiglu(x, y),
 }
@@ -86,6 +88,13 @@ def test_transforms_of_a_mutating_op(name, lib):
     transform, x, y = TRANSFORMS[name], draw(3, 4), draw(4)
     ours = transform(lambda x, y: lib.decay_(x.clone(), y))
     assert_close(ours(x, y), transform(lambda x, y: x * x * y)(x, y))
+
+
+@pytest.mark.parametrize("name", ["jacfwd", "hessian", "jacrev of jacfwd", "vmap of the weight"])
+def test_transforms_of_a_stated_derivative(name, lib):
+    transform, x, y = TRANSFORMS[name], draw(3, 4), draw(4)
+    ours = transform(lambda x, y: lib.fourth_power(x * y))
+    assert_close(ours(x, y), transform(lambda x, y: (x * y) ** 4)(x, y))
 
 
 def test_vmap_keeps_the_checks_on_data():

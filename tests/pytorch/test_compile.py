@@ -208,6 +208,7 @@ def test_exported_graphs_keep_the_ops_and_their_gradients(strict, lib):
 def test_an_export_loads_in_a_new_process(lib, tmp_path):
     def function(x, y):
         z = lib.decay_(lib.gated_norm(x, y), 0.5)
+        z = torch.ops.sorts.decay__functional(z, y)
         return ops.var(ops.mul(z, 3), 1, correction=0)
 
     program = torch.export.export(

@@ -82,6 +82,8 @@ CASES = {
     "sorts.scale.by_number": lambda: (draw(3), 2.0),
     "sorts.sevens": lambda: ([2, 3],),
     "sorts.cap": lambda: (draw(3),),
+    "sorts.square": lambda: (draw(3, 4, grad=True),),
+    "sorts.fourth_power": lambda: (draw(4, 3).T.requires_grad_(),),
     "boxes.nms": lambda: (draw(6, 4).cumsum(1), draw(6), 0.1),
     "opsmith.one_hot": lambda: (torch.tensor([3, 0]),),
     "opsmith.permute_copy": lambda: (draw(2, 3, 4), [2, 0, 1]),
