@@ -8,11 +8,11 @@ from typing import Any
 import torch
 import torch._inductor.config
 
-from opsmith.library import Library, _in_use, library_in_use
+from opsmith.library import Library, _in_use, _living, library_in_use
 from opsmith.torch import calls
 
 # Dynamo can read a digest but not compute one, and a library may have been replaced unregistered.
-for _library in list(_in_use):
+for _library in _living(_in_use):
     _ = _library._digest
 
 
