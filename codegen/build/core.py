@@ -43,5 +43,7 @@ class Core:
         ]
 
     def link(self, rule: str, host: Sequence[str], output: str, *flags: str) -> None:
-        command, libraries = self.toolchain.link_command(), self.toolchain.core_libraries
-        self.graph.link(rule, command, [*self._objects, *host], output, *flags, *libraries)
+        command = self.toolchain.link_command(*self.toolchain.exports(f"{self._runtime}/include"))
+        # The linker keeps the first copy of an inline function, so the plainest code comes first.
+        objects = [*host, *self._objects]
+        self.graph.link(rule, command, objects, output, *flags, *self.toolchain.core_libraries)

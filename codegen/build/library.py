@@ -69,6 +69,9 @@ def sources_project(
     def add(rule: str, command: Sequence[str], names: Sequence[str], folder: str) -> None:
         objects.extend(graph.compile(rule, command, name, f"{folder}/{name}.o") for name in names)
 
+    # The linker keeps the first copy of an inline function, so the plainest code must come first.
+    tables = [*units(sources.ops, "ops", "compose.h"), "library.cpp"]
+    add("table", toolchain.compile_command("-Iinclude"), tables, "objects")
     on_cpu = [op for op in sources.ops if op.cpu]
     written = {op.slug: own for op in on_cpu if (own := op.op.entry.sources.get("cpu"))}
     rendered = [op for op in on_cpu if op.slug not in written]
@@ -83,11 +86,12 @@ def sources_project(
             beside = f"-iquote{own.path.resolve().parent}"
             command = toolchain.compile_command("-Iinclude", beside, isa=isa)
             add(f"kernels_{isa}_{slug}", command, [f"cpu/{slug}.cpp"], f"objects/{isa}")
-    tables = [*units(sources.ops, "ops", "compose.h"), "library.cpp"]
-    add("table", toolchain.compile_command("-Iinclude"), tables, "objects")
     libraries = cuda.libraries if cuda else ()
-    binary = toolchain.library_file(STEM)
-    graph.link("link_library", toolchain.link_command(), objects, binary, *libraries)
+    binary, command = (
+        toolchain.library_file(STEM),
+        toolchain.link_command(*toolchain.exports("include")),
+    )
+    graph.link("link_library", command, objects, binary, *libraries)
     return Project({**files, **runtime_files("include")}, graph)
 
 

@@ -87,6 +87,11 @@ class Toolchain:
     def library_file(self, stem: str) -> str:
         return library_file(stem, self.system)
 
+    def exports(self, include: str) -> list[str]:
+        """The flags that export only what is marked OPSMITH_EXPORT, given the headers' folder."""
+        script = f"-Wl,--version-script={include}/opsmith/exports.map"
+        return [script] if self.system == "linux" else []
+
     def own_name(self, file: str) -> list[str]:
         """The flags by which programs that link to a library look for it on their search path."""
         flags = {"linux": [f"-Wl,-soname,{file}"], "darwin": [f"-Wl,-install_name,@rpath/{file}"]}

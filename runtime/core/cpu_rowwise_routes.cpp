@@ -159,7 +159,7 @@ void RowPlan::add_terms(int k, char* totals, const char* buffer, int64_t tile_ro
   lanes_of(k).for_each_dim(k, lane_count, add_dim);
   dense = routes[k].stride;
   if (contains(elements, k)) lines_of(k).for_each_dim(k, line_count, add_dim);
-  adder.add(k, totals, buffer, nest);
+  adder.add(k, totals, buffer, work.operands[k].dtype, nest);
 }
 
 // Memory would stand idle while a tile is worked on, and between the runs of a tile that has gaps.

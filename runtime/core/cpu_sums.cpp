@@ -34,14 +34,15 @@ bool separates_totals(const Work& work, const Geometry& geometry, int dim) {
   return !work.outputs_meet;
 }
 
-void Adder::add(int operand, char* total, const char* terms, Nest& nest) const {
+void Adder::add(int operand, char* total, const char* terms, opsmith_dtype dtype,
+                Nest& nest) const {
   const Operand& output = work_->operands[operand];
   const int result = work_->op->operands[operand].source;
   // Rows that share their totals are summed in registers.
   for (int dim = 2; dim < nest.ndim() && nest[1].target != 0; ++dim) {
     if (nest[dim].target == 0) std::swap(nest[1], nest[dim]);
   }
-  const TermKernel kernel = copy_kernels().term_adder(output.view->dtype, output.dtype);
+  const TermKernel kernel = copy_kernels().term_adder(output.view->dtype, dtype);
   const TermTile tile{nest[0], nest.dim_or_unit(1), lows_[result]};
   nest.for_each(2, [&](int64_t target, int64_t source) {
     kernel(advanced(total, target + shifts_[result]), terms + source, tile);

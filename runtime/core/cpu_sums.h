@@ -26,7 +26,7 @@ bool separates_totals(const Work& work, const Geometry& geometry, int dim);
 class Adder {
  public:
   // `terms` is dense along the first dim of `nest`, whose targets count from `total`.
-  void add(int operand, char* total, const char* terms, Nest& nest) const;
+  void add(int operand, char* total, const char* terms, opsmith_dtype dtype, Nest& nest) const;
 
  private:
   friend class SummingSchedule;

@@ -292,7 +292,7 @@ class TiledLoop {
     for (int dim = 1; dim < geometry_.ndim; ++dim) {
       nest.extend({extents[dim], geometry_.strides[index][dim], nest.size() * size});
     }
-    adder.add(index, totals, terms, nest);
+    adder.add(index, totals, terms, access_[index].dtype, nest);
   }
 
   template <class Tiles>

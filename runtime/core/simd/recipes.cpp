@@ -83,16 +83,17 @@ void run(char* target, const char* source, const Recipe& recipe, const Repeats& 
 template <class Method>
 constexpr Shuffler kShuffler{Method::kLane, Method::kWindow, Method::kVector, run<Method>};
 
-// A template, so that a target compiles only the methods that it has.
+// A template, so that a target compiles only the methods that it has. Clang 22 also compiles those
+// in a discarded branch, unless they depend on `Size`.
 template <int Size>
 int list_shufflers(Shuffler* list) {
   int count = 0;
   if constexpr (Size >= 32) list[count++] = kShuffler<Across<4>>;
   if constexpr (Size == 64) {
     list[count++] = kShuffler<Across<2>>;
-    list[count++] = has_byte_permutes() ? kShuffler<Across<1>> : kShuffler<FromSixteen<32>>;
+    list[count++] = has_byte_permutes() ? kShuffler<Across<1>> : kShuffler<FromSixteen<Size / 2>>;
   }
-  if constexpr (Size == 32) list[count++] = kShuffler<FromSixteen<32>>;
+  if constexpr (Size == 32) list[count++] = kShuffler<FromSixteen<Size>>;
   if constexpr (Size >= 16) list[count++] = kShuffler<FromSixteen<16>>;
   return count;
 }

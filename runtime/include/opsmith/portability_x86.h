@@ -17,11 +17,14 @@ namespace native {
 #define OPSMITH_ROUND "vround"
 #endif
 
-// Offered the choice of a register or memory, Clang always takes memory.
+// Offered the choice of a register or memory, Clang always takes memory. And Clang 22 names the
+// wrong register for a part of any but the first 16, so an operand with a modifier is OPSMITH_PART.
 #ifdef __clang__
 #define OPSMITH_SOURCE "v"
+#define OPSMITH_PART "x"
 #else
 #define OPSMITH_SOURCE "vm"
+#define OPSMITH_PART "v"
 #endif
 
 #define OPSMITH_ON_FLOATS(instruction, operands, ...)                    \
@@ -78,18 +81,18 @@ template <class To, class From, int Slice>
 OPSMITH_INLINE Reg<To> widen_numbers(Reg<From> whole) {
   const Reg<From> x = bytes_from<Slice * kLanes<To> * sizeof(From)>(whole);
   Reg<To> result;
-#define OPSMITH_EXTEND(from, to, suffix, part)                         \
-  if constexpr (sizeof(From) == from && sizeof(To) == to) {            \
-    if constexpr (std::is_signed_v<From>) {                            \
-      asm("vpmovsx" suffix " %" part "1, %0" : "=v"(result) : "v"(x)); \
-    } else {                                                           \
-      asm("vpmovzx" suffix " %" part "1, %0" : "=v"(result) : "v"(x)); \
-    }                                                                  \
+#define OPSMITH_EXTEND(from, to, suffix, part)                                  \
+  if constexpr (sizeof(From) == from && sizeof(To) == to) {                     \
+    if constexpr (std::is_signed_v<From>) {                                     \
+      asm("vpmovsx" suffix " %" part "1, %0" : "=v"(result) : OPSMITH_PART(x)); \
+    } else {                                                                    \
+      asm("vpmovzx" suffix " %" part "1, %0" : "=v"(result) : OPSMITH_PART(x)); \
+    }                                                                           \
   }
   if constexpr (is_half<From>) {
-    asm("vcvtph2ps %" OPSMITH_HALF "1, %0" : "=v"(result) : "v"(x));
+    asm("vcvtph2ps %" OPSMITH_HALF "1, %0" : "=v"(result) : OPSMITH_PART(x));
   } else if constexpr (is_float<From>) {
-    asm("vcvtps2pd %" OPSMITH_HALF "1, %0" : "=v"(result) : "v"(x));
+    asm("vcvtps2pd %" OPSMITH_HALF "1, %0" : "=v"(result) : OPSMITH_PART(x));
   } else {
     OPSMITH_EXTEND(1, 2, "bw", OPSMITH_HALF)
     OPSMITH_EXTEND(1, 4, "bd", "x")
@@ -107,17 +110,17 @@ template <class To, class From>
 OPSMITH_INLINE Reg<To> narrow_numbers(Reg<From> x) {
   Reg<To> result;
   if constexpr (is_half<To>) {
-    asm("vcvtps2ph $0, %1, %" OPSMITH_HALF "0" : "=v"(result) : "v"(x));
+    asm("vcvtps2ph $0, %1, %" OPSMITH_HALF "0" : "=" OPSMITH_PART(result) : "v"(x));
   } else if constexpr (is_float<To>) {
-    asm("vcvtpd2ps %1, %" OPSMITH_HALF "0" : "=v"(result) : "v"(x));
+    asm("vcvtpd2ps %1, %" OPSMITH_HALF "0" : "=" OPSMITH_PART(result) : "v"(x));
   } else if constexpr (kRegisterBytes == 32) {
     result = wrap_pair<To>(x, x);
   } else if constexpr (sizeof(To) == 1) {
-    asm("vpmovwb %1, %t0" : "=v"(result) : "v"(x));
+    asm("vpmovwb %1, %t0" : "=" OPSMITH_PART(result) : "v"(x));
   } else if constexpr (sizeof(To) == 2) {
-    asm("vpmovdw %1, %t0" : "=v"(result) : "v"(x));
+    asm("vpmovdw %1, %t0" : "=" OPSMITH_PART(result) : "v"(x));
   } else {
-    asm("vpmovqd %1, %t0" : "=v"(result) : "v"(x));
+    asm("vpmovqd %1, %t0" : "=" OPSMITH_PART(result) : "v"(x));
   }
   return result;
 }
@@ -149,14 +152,14 @@ OPSMITH_INLINE Bytes load_low(const char* source) {
   if constexpr (Count == kRegisterBytes) {
     result = read<Bytes>(source);
   } else if constexpr (Count == 32) {
-    asm("vmovups %1, %t0" : "=v"(result) : "m"(memory<Count>(source)));
+    asm("vmovups %1, %t0" : "=" OPSMITH_PART(result) : "m"(memory<Count>(source)));
   } else if constexpr (Count == 16) {
-    asm("vmovups %1, %x0" : "=v"(result) : "m"(memory<Count>(source)));
+    asm("vmovups %1, %x0" : "=" OPSMITH_PART(result) : "m"(memory<Count>(source)));
   } else if constexpr (Count == 8) {
-    asm("vmovq %1, %x0" : "=v"(result) : "m"(memory<Count>(source)));
+    asm("vmovq %1, %x0" : "=" OPSMITH_PART(result) : "m"(memory<Count>(source)));
   } else {
     static_assert(Count == 4);
-    asm("vmovd %1, %x0" : "=v"(result) : "m"(memory<Count>(source)));
+    asm("vmovd %1, %x0" : "=" OPSMITH_PART(result) : "m"(memory<Count>(source)));
   }
   return result;
 }
@@ -208,6 +211,7 @@ OPSMITH_INLINE void finish_streams() { asm volatile("sfence" ::: "memory"); }
 #undef OPSMITH_HALF
 #undef OPSMITH_ROUND
 #undef OPSMITH_SOURCE
+#undef OPSMITH_PART
 #undef OPSMITH_ON_FLOATS
 
 }  // namespace native
