@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-MAX_FILE_BYTES = 1 << 20
+from opsmith.snapshot import MAX_FILE_BYTES as MAX_FILE_BYTES
+
 MAX_YAML_VALUES = 100_000
 MAX_SIGNATURE_LENGTH = 8192
 MAX_CODE_LENGTH = 200_000

@@ -92,6 +92,9 @@ PAST = {
     ),
     "length of a body": Excess(lambda: op("x," * 400_000), "characters"),
     "length of a helper file": Excess(lambda: helped("A = 1\n" * 150_000), "characters"),
+    "a mistake at the end of the longest body": Excess(
+        lambda: op("x," * (limits.MAX_CODE_LENGTH // 2 - 300) + "-" * 300 + "x"), _DEEP
+    ),
     "chain of operators": Excess(lambda: op("x+" * 90_000 + "x"), _DEEP),
     "chain of signs": Excess(lambda: op("-" * 1000 + "x"), _DEEP),
     "chain of early returns": Excess(
@@ -173,6 +176,13 @@ PAST = {
     ),
     "tests on a path": Excess(
         lambda: composed(repeated("if n == {k}:\n    return exp(x)\n", 500)), "tests"
+    ),
+    "chain of composed ops": Excess(
+        lambda: {
+            SCHEMA: op("x", func="f0(Tensor x) -> Tensor")[SCHEMA]
+            + repeated("- func: f{next}(Tensor x) -> Tensor\n  compose: f{k}(x)\n", 999)
+        },
+        "call each other",
     ),
     "doubling choices of a tensor": Excess(
         lambda: composed("y = exp(x)\n" + "y = y if n > 0 else y\n" * 60 + "return y"), _STEPS

@@ -2,7 +2,8 @@
 
 from math import pi
 
-from opsmith.kernels import by_dtype, derivative, exp, log1p, sigmoid, sqrt, sum
+from opsmith.kernels import by_dtype, derivative, exp, log1p, sigmoid, sqrt
+from opsmith.kernels.primitives import sum
 
 LINEAR_ABOVE = by_dtype(float32=17.0, float64=37.0)
 STEPS = (0.5, 2 * pi, -1.0)

@@ -52,7 +52,7 @@ class Sources:
 
     def complaints(self, folder: Path, isa: str) -> dict[str, str]:
         """What the compiler says, by case."""
-        toolchain, found = Toolchain.find(), {}
+        toolchain, found = Toolchain.find(), dict[str, str]()
         for kind, texts in self._texts.items():
             files = [(text, *origin) for text, origin in texts.items()]
             flags = ["-fsyntax-only", f"-I{RUNTIME / 'include'}", *_FLAGS[kind]]

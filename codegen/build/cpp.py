@@ -27,7 +27,7 @@ _RESERVED = re.compile(
     "|operator|private|protected|public|register|requires|return|short|signed|sizeof|static"
     "|static_assert|struct|switch|template|this|thread_local|throw|true|try|type(def|id|name|of)"
     "|union|unsigned|using|virtual|void|volatile|wchar_t|while"
-    "|assert|errno|linux|unix|std(in|out|err)?|NULL|EOF|NAN|INFINITY"
+    "|assert|defined|errno|linux|unix|std(in|out|err)?|NULL|EOF|NAN|INFINITY"
 )
 
 
@@ -60,6 +60,12 @@ def _result_count(overloads: Sequence[Entry]) -> str:
     return str(counts.pop()) if len(counts) == 1 else "::opsmith::kAnyCount"
 
 
+def _comment(line: str) -> str:
+    """A backslash at its end, or the trigraph for one, would join the next line to it."""
+    visible = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
+    return visible.replace("??/", "?? /").rstrip("\\ ")
+
+
 def _header(name: str, entry_point: str, ops: Sequence[Op]) -> str:
     named = ops_by_name(op.entry for op in ops)
     functions = [
@@ -67,9 +73,8 @@ def _header(name: str, entry_point: str, ops: Sequence[Op]) -> str:
             "spelled": _spelled(op_name, named),
             "name": overloads[0].signature.name,
             "count": _result_count(overloads),
-            # A backslash at the end of a comment would join the next line to it.
             "comments": [
-                line.rstrip("\\ \t")
+                _comment(line)
                 for entry in overloads
                 for line in f"{entry.signature}\n{entry.doc}".strip().splitlines()
             ],

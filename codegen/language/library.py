@@ -13,6 +13,7 @@ from opsmith.snapshot import BUILT_IN_SCHEMA
 from ..collector import collector_paused
 from ..diagnostics import Mistakes, Source
 from ..ir.op import Op
+from ..limits import MAX_CALL_DEPTH
 from ..schema.fields import Fields
 from ..schema.model import Entry, OpKind
 from ..schema.reader import check_aliases, check_unique, entry_of, read_entries, sound_nodes
@@ -65,9 +66,11 @@ class Reading:
         """The ops that have no mistake. `entries` are its own, in order."""
         declared: dict[str, list[Entry]] = {}
         earlier = ChainMap[str, list[Entry]]({name: [] for name in self._unread}, declared)
+        depths: dict[str, int] = {}
         for entry in entries:
             self.mistakes.attempt(functools.partial(read_samples, entry))
             with self.mistakes.noting():
+                _note_depth(entry, declared, depths)
                 if wanted(entry):
                     yield _compile(entry, self.compiler, earlier)
             _declare(entry, declared)
@@ -94,6 +97,18 @@ def _declare(entry: Entry, declared: dict[str, list[Entry]]) -> None:
     overloads.append(entry)
     for alias in entry.aliases:
         declared.setdefault(alias.value, overloads)
+
+
+def _note_depth(entry: Entry, earlier: Ops, depths: dict[str, int]) -> None:
+    """A composed op runs those that it calls on the C stack. `depths` is by an op's own name."""
+    if entry.kind is not OpKind.COMPOSE or not entry.body:
+        return
+    called = {*re.findall(r"\b(\w+)\s*\(", entry.body.value)} & earlier.keys()
+    depth = 1 + max((depths.get(earlier[name][0].signature.name, 0) for name in called), default=0)
+    if depth > MAX_CALL_DEPTH:
+        message = f"composed ops can call each other at most {MAX_CALL_DEPTH} deep"
+        raise entry.body.locate(length=1).overrun(message)
+    depths[entry.signature.name] = max(depth, depths.get(entry.signature.name, 0))
 
 
 def _compile(entry: Entry, compiler: Compiler, earlier: Ops) -> Op:

@@ -32,6 +32,7 @@ _PLAIN_NAMES = {
 }
 _TOO_DEEP = f"this is nested too deeply: code can have {MAX_SYNTAX_DEPTH} levels"
 _NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
+_STRING_OR_COMMENT = re.compile(r"""(["'])(?:\\.|(?!\1)[^\\])*+\1?|#""")
 _FOLDED = "YAML joined these lines, so start a body of several lines with '|'"
 
 
@@ -154,7 +155,9 @@ def is_supported(node: ast.AST) -> bool:
 def _statements(code: str, text: Text) -> list[ast.stmt]:
     """`code` is the text, or what is left of it."""
     if "#" in code and _was_folded(text):
-        raise text.locate(code.index("#"), 1).error(f"a comment here hides code: {_FOLDED}")
+        for found in _STRING_OR_COMMENT.finditer(code):
+            if found[0] == "#":
+                raise text.locate(found.start(), 1).error(f"a comment here hides code: {_FOLDED}")
     if "\0" in code:
         raise text.locate(code.index("\0"), 1).error("this is a NUL character; remove it")
     try:

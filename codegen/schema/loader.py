@@ -27,7 +27,7 @@ class _Loader(Composer, CParser, Resolver):
         # By anchor, the values and characters that an alias of it stands for.
         self.sizes: dict[str, tuple[int, int]] = {}
 
-    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         event: Any = self.peek_event()
         values, characters = self.values, self.characters
         self.depth += 1
