@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from ..ir import primitives
+from ..ir.nodes import Const, applications
 from ..schema.model import Open
 from . import sampling
 from .calls import Blank, Call, elements, filled, resized
@@ -19,6 +21,11 @@ from .subjects import Subject
 
 # Every tail of a vector or two, both sides of unrolled blocks, and enough to share among threads.
 ELEMENTWISE_LENGTHS = (*range(19), 31, 32, 33, 63, 64, 65, 127, 128, 129, 255, 257, 1031, 70_001)
+_TESTS = (
+    *(primitives.LESS, primitives.LESS_EQUAL, primitives.MORE, primitives.MORE_EQUAL),
+    *(primitives.EQUAL, primitives.NOT_EQUAL, primitives.LESSER, primitives.GREATER),
+)
+_NUDGES = (0, *(sign * 2.0**-power for sign in (1, -1) for power in (52, 23, 14, 10, 6)))
 _LENGTHS = (0, 1, 7, 18, 66, 260)
 
 
@@ -50,11 +57,30 @@ def column_cases(
     blanks = blanks_of(call)
     dtypes, domains = [b.dtype for b in blanks.values()], [subject.domains[k] for k in blanks]
     yield Case("ordinary values", filled(as_columns(call, max(count // 4, 8)), random))
+    if any(map(is_floating, dtypes)):
+        yield _threshold_case(subject, call, random, count)
     for kind, columns in (
         ("special values", sampling.special_together(random, dtypes, domains, 2 * count)),
         ("values of every size", sampling.sample_together(random, dtypes, count, domains)),
     ):
         yield Case(kind, {**call, **dict(zip(blanks, columns, strict=True))})
+
+
+def _threshold_case(subject: Subject, call: Call, random: sampling.Random, count: int) -> Case:
+    """At and beside the numbers that the body compares with, where it changes its formula."""
+    tests = (test for k in subject.op.kernels for test in applications(k.function.body, *_TESTS))
+    constants = [
+        operand for test in tests for operand in test.operands if isinstance(operand, Const)
+    ]
+    numbers = [*(constant.value for constant in constants), *call.values()]
+    sizes = {abs(x) for x in numbers if isinstance(x, float) and 0 < abs(x) < math.inf} or {1.0}
+    nearby = np.outer(sorted(sizes), [s * (1 + n) for s in (1, -1) for n in _NUDGES]).ravel()
+    nearby = random.permutation(nearby)[: 2 * count]
+    arguments = filled(as_columns(call, len(nearby) * len(blanks_of(call))), random)
+    for turn, name in enumerate(blanks_of(call)):
+        if subject.domains[name].anything and is_floating(dtype := arguments[name].dtype):
+            arguments[name][turn * len(nearby) :][: len(nearby)] = sampling.converted(nearby, dtype)
+    return Case("values beside the body's thresholds", arguments)
 
 
 def shaped_cases(

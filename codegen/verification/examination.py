@@ -88,14 +88,19 @@ def examine(subject: Subject, backends: Sequence[Backend], options: Options) -> 
         except _Ended:
             break
         except BadReference as error:
-            result.obstacle = f"its reference, which is given mpmath's numbers, is no use: {error}"
+            result.obstacle = (
+                f"its reference is no use ({error}); it is given mpmath's numbers, so write it "
+                "with functions such as mpmath.exp"
+            )
             break
         finally:
             if found.calls or found.failures:
                 result.dtypes[label] = found
         if not calls and entry.variables:
             result.leave_out(f"{label}: no call was accepted")
-    if not result.dtypes and not result.obstacle:
+    if options.dtypes and not (result.dtypes or result.obstacle or entry.variables):
+        result.leave_out("it accepted no call in the chosen dtypes")
+    elif not result.dtypes and not result.obstacle:
         result.gaps.clear()
         result.obstacle = (
             "no call was accepted; give its arguments' shapes or values under 'samples:'. "

@@ -103,6 +103,8 @@ class GradientCheck:
             return points
         # An elementwise op's calls are cheap, and differ in what matters: their settings.
         for call in calls if self.subject.is_elementwise else calls[:_CALLS]:
+            if self._has_stray_zero(call):
+                continue
             column = cases.as_columns(call, _COLUMN)
             is_column = (
                 self.subject.is_elementwise and not self._run(filled(column, self.random)).error
@@ -111,6 +113,15 @@ class GradientCheck:
             if is_new and (point := self._point(column if is_column else call, is_column)):
                 points.append(point)
         return points
+
+    def _has_stray_zero(self, call: Call) -> bool:
+        """A value may have a limit where a scalar divides by zero, and its derivative none."""
+        return any(
+            isinstance(call[p.name], float)
+            and call[p.name] == 0
+            and 0 not in (p.default, *self.subject.domains[p.name].literals)
+            for p in self.subject.entry.parameters
+        )
 
     def _run(self, arguments: Arguments) -> Outcome:
         return self.backends[0].run(Request(self.subject.name, arguments))

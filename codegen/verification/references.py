@@ -14,6 +14,7 @@ import numpy as np
 from mpmath import mp, mpc, mpf
 from mpmath.libmp import NoConvergence
 
+from ..diagnostics import Location
 from ..schema.model import Entry
 from ..system import cpu_limit
 from .floats import Exact
@@ -36,16 +37,19 @@ NO_VALUE = (ValueError, ArithmeticError, NoConvergence, OutOfTime, MemoryError, 
 
 def named_function(entry: Entry, name: str) -> Function:
     """Its module may lie beside the schema."""
-    folder = str(entry.signature.text.source.path.resolve().parent)
+    declared = entry.signature.text
+    folder = str(declared.source.path.resolve().parent)
+    offset = declared.source.content.find(name, declared.start)
+    where = Location(declared.source, offset, len(name)) if offset >= 0 else declared.locate()
     sys.path.insert(0, folder)
     try:
         function: Function = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
-        raise entry.signature.text.error(f"cannot import '{name}': {error}") from None
+        raise where.error(f"cannot import '{name}': {error}") from None
     finally:
         sys.path.remove(folder)
     if not callable(function):
-        raise entry.signature.text.error(f"'{name}' is not a function")
+        raise where.error(f"'{name}' is not a function")
     return function
 
 

@@ -12,8 +12,9 @@ from .results import RULES, OpResult, as_json
 
 def op_lines(op: OpResult) -> Iterator[str]:
     bound = f"{op.ulp:g} ULP" if op.ulp is not None else "a running error bound"
+    verdict = "FAILED" if not op.passed else "ok" if op.dtypes else "skipped"
     within = f", within {bound}" * (op.reference != RULES)
-    yield f"{op.name}: {'ok' if op.passed else 'FAILED'} (against {op.reference}{within})"
+    yield f"{op.name}: {verdict} (against {op.reference}{within})"
     if op.obstacle:
         yield f"  not tested: {op.obstacle}"
     width, exact = max(map(len, op.dtypes), default=0), []
@@ -54,6 +55,8 @@ def summary_lines(
         yield f"not tested on {backend}: {reason}"
     failed = [op.name for op in ops if not op.passed]
     verdict = f"{len(failed)} failed: {', '.join(failed)}" if failed else "all passed"
+    if skipped := sum(op.passed and not op.dtypes for op in ops):
+        verdict += f" ({skipped} skipped)"
     yield f"{counted(len(ops), 'op')} on {', '.join(backends)}; {verdict}"
 
 

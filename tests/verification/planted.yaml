@@ -10,6 +10,11 @@
   reference: planted_references.softsign
   pointwise: self / (1 + abs(self)) if self > -1e6 else 0.0
 
+- func: wrong_threshold(Tensor self) -> Tensor
+  dtypes: float32
+  reference: planted_references.relu6
+  pointwise: 0 if self < 0 else self if self < 6.01 else 6
+
 - func: too_tight(Tensor self) -> Tensor
   dtypes: float32
   ulp: 4

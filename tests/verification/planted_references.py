@@ -15,3 +15,7 @@ def midpoint(a, b):
 
 def running_total(x):
     return np.cumsum(x)
+
+
+def relu6(x):
+    return min(max(x, 0), 6)

@@ -11,6 +11,7 @@ from support.schemas import entry, write_schema
 
 PLANTED = Path(__file__).with_name("planted.yaml")
 EXAMPLES = Path(__file__).parents[2] / "examples"
+FAULTS = ("constant", "far_out", "threshold", "row", "integer", "by_hand")
 ONE_ISA = ("--backend", opsmith.cpu_isa())
 QUICK = (*ONE_ISA, "--no-gradients", "--json")
 
@@ -32,7 +33,7 @@ def gaps(op):
 
 @pytest.mark.parametrize(
     "name",
-    ["wrong_constant", "wrong_far_out", "too_tight", "wrong_row", "wrong_integer", "wrong_by_hand"],
+    ["too_tight", *(f"wrong_{what}" for what in FAULTS)],
 )
 def test_a_planted_fault_fails(planted, name):
     assert not planted[name]["passed"]
@@ -70,6 +71,11 @@ def test_what_is_left_out_is_reported(planted):
     assert planted["guesses"]["passed"] and not gaps(planted["helped"])
 
 
+def test_an_op_without_the_chosen_dtype_is_skipped(command):
+    status, text = command("test", PLANTED, "too_tight", *ONE_ISA, "--dtype=float16")
+    assert status == 0 and text.startswith("too_tight: skipped")
+
+
 def test_a_wrong_derivative_fails_and_is_printed(command):
     status, text = command("test", PLANTED, "wrong_derivative", *ONE_ISA, "--samples=8")
     assert status == 1
@@ -78,7 +84,9 @@ def test_a_wrong_derivative_fails_and_is_printed(command):
 
 
 def test_every_back_end_and_both_gradients_and_the_plot(command, tmp_path):
-    schema = write_schema(tmp_path, entry("mix(Tensor a, Tensor b) -> Tensor", "a * tanh(b)"))
+    schema = write_schema(
+        tmp_path, entry("mix(Tensor a, Tensor b, float limit=6.0) -> Tensor", "a * tanh(b / limit)")
+    )
     plot = tmp_path / "errors.svg"
     status, report = command("test", schema, "--samples=20", "--json", "--plot", plot)
     assert status == 0
