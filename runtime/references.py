@@ -11,7 +11,7 @@ _FAR = 10_000
 
 
 def _near(x: mpf) -> mpf:
-    return x if mp.isnan(x) or abs(x) < _FAR else mp.sign(x) * _FAR
+    return x if not mp.isfinite(x) or abs(x) < _FAR else mp.sign(x) * _FAR
 
 
 def _exp(x: mpf) -> mpf:
