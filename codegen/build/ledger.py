@@ -10,6 +10,7 @@ import json
 import os
 import subprocess
 from collections.abc import Container
+from itertools import chain
 from pathlib import Path
 
 from opsmith.cache import file_digest
@@ -64,7 +65,7 @@ def _write_ledger(
         for name in readers
     }
     # Ninja distrusts an object that a failed step wrote, but not a library.
-    trusted = {*_LOGS, *(output for outputs in readers.values() for output in outputs)}
+    trusted = {*_LOGS, *chain(*readers.values())}
     outputs = {
         name: file_digest(folder / name) if succeeded or name in trusted else _UNKNOWN
         for name in (*_outputs(folder), *_LOGS)
@@ -84,6 +85,8 @@ def _remove_stale_outputs(folder: Path) -> None:
         stale = [name for name, known in outputs if file_digest(folder / name) != known]
         for changed in (name for name, known in inputs if file_digest(folder / name) != known):
             stale += ledger["readers"][changed]
+        if stale:  # So that no old library is left to pass for the new one, if a failure is missed.
+            stale += ledger["outputs"].keys() - {*_LOGS, *chain(*ledger["readers"].values())}
     for name in stale:
         (folder / name).unlink(missing_ok=True)
 

@@ -32,7 +32,7 @@ _RUNTIME_BUILD = _GENERATED / "runtime"
 # Higher derivatives are built when they are first used.
 _ORDER = 0
 _MODULE = "_core"
-_MODULE_FILE = _MODULE + sysconfig.get_config_var("EXT_SUFFIX")
+MODULE_FILE = _MODULE + sysconfig.get_config_var("EXT_SUFFIX")
 
 
 def build_package(package: Path) -> None:
@@ -41,14 +41,14 @@ def build_package(package: Path) -> None:
     with locked(_GENERATED), ThreadPoolExecutor() as pool:
         # The compilers have work from the start. The thread only waits for them, so it holds no
         # lock that the generator's forked processes need.
-        project = _runtime_project(toolchain)
+        project = runtime_project(toolchain, _RUNTIME_BUILD)
         project.write(_RUNTIME_BUILD)
         runtime = pool.submit(run_checked, _RUNTIME_BUILD, project.files, show_progress=True)
         project = library_project(_CHECKOUT / "native_functions.yaml", toolchain, toolchain.isas)
         runtime.result()
         project.build(_GENERATED, show_progress=True)
         replace_file(package / library_file(BUILT_INS), (_GENERATED / LIBRARY).read_bytes())
-        for name in (_MODULE_FILE, library_file(CPP_LIBRARY)):
+        for name in (MODULE_FILE, library_file(CPP_LIBRARY)):
             replace_file(package / name, (_RUNTIME_BUILD / name).read_bytes())
 
 
@@ -68,9 +68,9 @@ def _pybind11_headers() -> str:
     raise BuildError("pybind11's headers were not found; install them with 'pip install pybind11'")
 
 
-def _runtime_project(toolchain: Toolchain) -> Project:
+def runtime_project(toolchain: Toolchain, folder: Path) -> Project:
     """The core, linked into the Python module and into the library that C++ callers use."""
-    core = Core(toolchain, _RUNTIME_BUILD)
+    core = Core(toolchain, folder)
     headers = (sysconfig.get_path("include"), numpy.get_include(), _pybind11_headers())
     command = core.command(*(f"-isystem{folder}" for folder in headers))
     limits = ("PARAMETERS", "OPERANDS", "RESULTS")
@@ -84,5 +84,5 @@ def _runtime_project(toolchain: Toolchain) -> Project:
     )
     objects = core.compiled("python", command, "python")
     objects.append(core.graph.compile("python", command, "module.cpp", "objects/module.cpp.o"))
-    core.link("link_module", objects, _MODULE_FILE, *toolchain.python_libraries)
+    core.link("link_module", objects, MODULE_FILE, *toolchain.python_libraries)
     return Project({"module.cpp": module}, core.graph)

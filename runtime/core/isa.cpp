@@ -65,17 +65,17 @@ opsmith_isa active_isa() {
   return isa;
 }
 
-bool has_byte_permutes() {
 #ifdef __x86_64__
-  static const bool found = [] {
-    unsigned eax, ebx, ecx, edx;
-    return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && has_all(ecx, bit_AVX512VBMI);
-  }();
-  return found;
+// Not a function's own static, which a fork could catch half initialised.
+static const bool kHasBytePermutes = [] {
+  unsigned eax, ebx, ecx, edx;
+  return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && has_all(ecx, bit_AVX512VBMI);
+}();
 #else
-  return false;
+static constexpr bool kHasBytePermutes = false;
 #endif
-}
+
+bool has_byte_permutes() { return kHasBytePermutes; }
 
 const char* isa_name(opsmith_isa isa) {
   static constexpr const char* kNames[OPSMITH_ISA_COUNT] = {"baseline", "avx2", "avx512", "neon"};

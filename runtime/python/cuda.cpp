@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "core/cuda_backend.h"
+#include "python/gil.h"
 
 namespace py = pybind11;
 
@@ -47,7 +48,7 @@ class PythonHost final : public core::CudaHost {
   }
 
   void while_waiting(const std::function<void()>& wait) override {
-    const py::gil_scoped_release released;
+    const ReleasedGil released;
     wait();
   }
 
@@ -74,7 +75,7 @@ class PythonHost final : public core::CudaHost {
 };
 
 void check_errors() {
-  const py::gil_scoped_release released;
+  const ReleasedGil released;
   if (const auto error = core::take_deferred_error()) throw *error;
 }
 

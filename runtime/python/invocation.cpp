@@ -1,9 +1,6 @@
 // Where a bound call runs, and the running of it.
 #include "python/invocation.h"
 
-#include <chrono>
-#include <thread>
-
 #include "core/cpu_backend.h"
 #include "core/error.h"
 #include "core/layout.h"
@@ -14,28 +11,6 @@ namespace opsmith::python {
 namespace {
 
 using core::Error;
-
-class ReleasedGil {
- public:
-  ReleasedGil() : state_(PyEval_SaveThread()) {}
-  ReleasedGil(const ReleasedGil&) = delete;
-
-  ~ReleasedGil() noexcept(false) {
-    // Once the interpreter is exiting, this ends a daemon thread by unwinding its stack. That would
-    // release objects without the GIL, so the thread waits instead.
-    struct Hang {
-      bool armed = true;
-      ~Hang() {
-        while (armed) std::this_thread::sleep_for(std::chrono::hours(1));
-      }
-    } hang;
-    PyEval_RestoreThread(state_);
-    hang.armed = false;
-  }
-
- private:
-  PyThreadState* state_;
-};
 
 // Releases the GIL around work that takes longer than getting it back might. The CPU takes its
 // scratch memory from the heap, so it leaves the host alone.

@@ -64,6 +64,7 @@ class Invocation final : private core::Host {
   Invocation(const Overload& overload, Manner manner)
       : overload_(overload), op_(*overload.op), manner_(manner), call_(op_) {}
   ~Invocation() {
+    stop_if_ended();
     for (int index = 0; index < kept_count_; ++index) Py_DECREF(kept_[index]);
   }
 

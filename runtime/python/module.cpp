@@ -147,6 +147,7 @@ void run_on_gpu(PyObject* library, int device, void* stream, core::Call& call, c
 
 void bind(py::module_& module) {
   py::register_local_exception_translator(translate);
+  py::module_::import("atexit").attr("register")(py::cpp_function(note_exit));
   module.attr("Op") = py::handle(op_type());
   module.def("load_ops", load_ops, py::arg("library"), py::arg("binary"),
              "Opens a built library, and returns its ops by name.");

@@ -2,8 +2,7 @@
 // costs more than a small call does.
 #pragma once
 
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
+#include "python/gil.h"
 
 #include <initializer_list>
 #include <string>
@@ -30,7 +29,11 @@ class Object {
     std::swap(object_, other.object_);
     return *this;
   }
-  ~Object() { Py_XDECREF(object_); }
+  ~Object() {
+    if (!object_) return;
+    stop_if_ended();
+    Py_DECREF(object_);
+  }
 
   PyObject* get() const { return object_; }
   PyObject* release() { return std::exchange(object_, nullptr); }
@@ -111,6 +114,7 @@ inline Object imported_module(const char* name, const char* member) {
 // For a destructor: runs a C API call while keeping any error that is on its way up.
 template <class Step>
 void clean_up(Step&& step) {
+  stop_if_ended();
   PyObject *type, *value, *traceback;
   PyErr_Fetch(&type, &value, &traceback);
   PyObject* result = step();

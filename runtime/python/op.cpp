@@ -306,8 +306,18 @@ const Overload& first_overload(PyObject* op) { return as_op(op).overloads->front
 
 PyObject* call_directly(PyObject* op, PyObject* const* arguments, Py_ssize_t count,
                         PyObject* keywords) {
-  return guarded(as_op(op),
-                 [&] { return dispatch(as_op(op), {arguments, count, keywords}, false); });
+  return guarded(as_op(op), [&] {
+    if (first_overload(op).op->kind != OPSMITH_COMPOSE) {
+      return dispatch(as_op(op), {arguments, count, keywords}, false);
+    }
+    // On the heap, since it is large and composed ops nest.
+    const auto invocation = std::make_unique<Invocation>(first_overload(op), Manner{});
+    if (std::string mismatch; !invocation->bind(arguments, count, keywords, mismatch)) {
+      throw Error(OPSMITH_TYPE_ERROR, mismatch);
+    }
+    invocation->run(as_op(op).library);
+    return invocation->returned();
+  });
 }
 
 Object new_op(PyObject* library, const std::vector<const opsmith_op*>& entries) {

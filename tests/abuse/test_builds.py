@@ -129,6 +129,20 @@ opsmith.load(sys.argv[1])
     assert loaded_value(schema) == 2
 
 
+def test_a_failure_in_a_process_that_ignores_its_children(tmp_path, wrap_compiler):
+    """Python then takes every exit status for 0."""
+    arm = wrap_compiler('[ "$output" = objects/ops/f.cpp.o ] && once && exit 1')
+    opsmith.load(constant(tmp_path, 2))
+    arm()
+    program = """
+import opsmith, signal, sys
+signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+print(opsmith.load(sys.argv[1]).f())
+"""
+    assert "library.so" in run(sys.executable, "-c", program, constant(tmp_path, 3), code=1)
+    assert loaded_value(constant(tmp_path, 3)) == 3
+
+
 def test_files_of_zeros_as_a_power_cut_leaves_them(tmp_path, cache):
     schema = constant(tmp_path, 2)
     opsmith.load(schema)
