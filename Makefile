@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 WORKERS ?= 2
 
-.PHONY: run test test-cuda accuracy fuzz portability gpu-check lint build format clean
+.PHONY: run test test-cuda accuracy fuzz portability sanitize gpu-check lint build format clean
 
 # Sets everything up, then prints the founding ops' error and speed beside their peers'.
 run: build
@@ -36,6 +36,10 @@ fuzz: build
 portability: build
 	$(BIN)/python -m portability --install $(OPTIONS)
 
+# Builds the core and the tests' kernels under each of GCC's sanitizers, and runs the tests on them.
+sanitize: build
+	$(BIN)/python -m sanitizers $(OPTIONS)
+
 # On a machine with a GPU: builds, tests and benchmarks with the packages that $(PYTHON) has.
 gpu-check:
 	$(PYTHON) -m benchmarks.gpu_check
@@ -55,7 +59,7 @@ $(VENV)/installed: pyproject.toml
 	$(BIN)/python -m pip install -q --no-build-isolation -e ".[dev]"
 	touch $@
 
-PROGRAMS = benchmarks examples fitting fuzzing portability
+PROGRAMS = examples $(filter-out codegen/,$(dir $(wildcard */__main__.py)))
 CPP_FILES = $(shell find runtime tests $(PROGRAMS) -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 TYPED = build/typed/opsmith
 

@@ -17,8 +17,8 @@ ROOT = Path(__file__).resolve().parents[1]
 FOLDER = ROOT / "build" / "gpu-check"
 
 _PACKAGES = (
-    *("setuptools", "jinja2", "yaml", "filelock", "numpy", "pytest"),
-    *("torch", "cupy", "jax", "scipy", "ml_dtypes"),
+    *("setuptools", "jinja2", "yaml", "numpy", "pytest"),
+    *("torch", "cupy", "jax", "scipy", "mpmath", "ml_dtypes"),
 )
 _TOTAL_SECONDS = 480
 _TEST_SECONDS = 300

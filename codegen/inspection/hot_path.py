@@ -38,6 +38,8 @@ def hot_path(kernel: MachineKernel, inputs: Sequence[DType]) -> list[Instruction
     position = 0
     while position < len(kernel.instructions) and len(path) < _MOST_STEPS:
         instruction = kernel.instructions[position]
+        if instruction.opcode == "ATOMG":  # It reports a fault, as after dividing by zero.
+            break
         path.append(instruction)
         registers.run(instruction)
         following, position = position + 1, _destination(kernel, position)

@@ -36,7 +36,7 @@ def test_a_sample_compiles_for_other_architectures(end):
     if end is min:
         sample += [*own.values(), rows["pick"], places["bound_at"], places["positives"]]
     distinct = list({op.slug: op for op in sample}.values())
-    for binary in compile_strictly("sample", distinct, architecture):
+    for binary in compile_strictly("sample", distinct, architecture, services=end is min):
         assert embedded_code(binary) == [f"sm_{architecture}.cubin", f"sm_{architecture}.ptx"]
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from opsmith import ops
 from opsmith.codegen.dtypes import DType
+from opsmith.codegen.language.samples import read_samples
 from opsmith.codegen.schema.model import OpKind
 from opsmith.codegen.schema.parameters import ParameterType
 from support.arrays import DTYPES, INTEGERS, numpy_dtype
@@ -26,7 +27,9 @@ ELEMENTWISE = [
     entry
     for entry in built_in_entries()
     if entry.kind is OpKind.POINTWISE
-    and all(p.type is ParameterType.TENSOR or p.type in SCALARS for p in entry.parameters)
+    and all(
+        p.type in (ParameterType.TENSOR, ParameterType.STRING, *SCALARS) for p in entry.parameters
+    )
 ]
 
 
@@ -54,6 +57,8 @@ def test_no_built_in_op_is_left_out():
 )
 def test_elementwise(device, dtypes_of, rng, entry):
     def choices(parameter, dtype):
+        if parameter.type is ParameterType.STRING:
+            return read_samples(entry)[parameter.name].literals
         if parameter.type is not ParameterType.TENSOR:
             return SCALARS[parameter.type]
         fixed = entry.tensor_dtypes[parameter.name]
@@ -63,9 +68,24 @@ def test_elementwise(device, dtypes_of, rng, entry):
     op = getattr(ops, entry.signature.name)
     names = [parameter.name for parameter in entry.parameters]
     for dtype, offset in itertools.product(dtypes_of(entry), [0, 1]):
-        for values in itertools.product(*(choices(p, dtype) for p in entry.parameters)):
-            placed = [laid_out(v, offset=offset) if np.ndim(v) else v for v in values]
-            assert_matches_cpu(device, op, **dict(zip(names, placed, strict=True)))
+        every = itertools.product(*(choices(p, dtype) for p in entry.parameters))
+        calls = [dict(zip(names, values, strict=True)) for values in every]
+        taken = [call for call in (as_taken(op, call) for call in calls) if call]
+        assert taken
+        for call in taken:
+            placed = {k: laid_out(v, offset=offset) if np.ndim(v) else v for k, v in call.items()}
+            assert_matches_cpu(device, op, **placed)
+
+
+def as_taken(op, arguments):
+    """Without any zero that the op would divide by, or None if it refuses the scalars."""
+    try:
+        op(**arguments)
+    except ZeroDivisionError:
+        return {name: np.where(value == 0, value + 1, value) for name, value in arguments.items()}
+    except ValueError:
+        return None
+    return arguments
 
 
 @pytest.mark.parametrize("source", DTYPES + FLOAT8)
