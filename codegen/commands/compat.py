@@ -18,7 +18,7 @@ from ..build.ninja import BuildError
 from ..compat.compare import compare
 from ..compat.findings import Effect, Finding
 from ..compat.versions import NoSuchVersion, Revision, check_ops, read_version
-from ..diagnostics import counted, listing
+from ..diagnostics import SchemaError, counted, listing
 from . import DEFAULT_SCHEMA, FINDING, SUCCESS, WrongCall, add_json, print_json, progress
 
 
@@ -104,7 +104,7 @@ def _replayed(findings: list[Finding], sides: Sequence[Snapshot]) -> list[Findin
         with Replay(*paths) as replay:
             try:
                 settled = [f for op in progress([*doubts]) for f in replay.settled(op, doubts[op])]
-            except BuildError as error:
+            except (BuildError, SchemaError) as error:
                 raise BuildError(
                     f"{error}\nOnly calls can judge the changes to {listing(doubts, 'and')}. "
                     "--no-run lists them instead."

@@ -84,7 +84,9 @@ class _Trial:
     def _cases(self, calls: Sequence[Call]) -> Iterator[cases.Case]:
         yield from cases.shaped_cases(self.before, calls, self.random, _VALUES_OF_EACH_SORT)
         for call in calls if self.before.is_elementwise and self.before.entry.tensors else ():
-            yield from cases.column_cases(self.before, call, self.random, _VALUES_OF_EACH_SORT)
+            # Each body has thresholds of its own.
+            for subject in (self.before, self.after):
+                yield from cases.column_cases(subject, call, self.random, _VALUES_OF_EACH_SORT)
 
     def _gradients(self, call: Call) -> Iterator[Request]:
         request = Request(self.before.name, filled(call, self.random))

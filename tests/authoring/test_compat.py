@@ -290,10 +290,12 @@ def test_only_the_helpers_that_a_body_reaches_count(tmp_path, compat, helper, ex
     assert compat(old, write_schema(tmp_path / "new", schema, mine=helper)) == expected
 
 
-def test_an_old_version_without_its_helpers(tmp_path, compat):
-    schema = op(body="g(x)", helpers="mine.py")
+def test_an_old_version_without_its_helpers(tmp_path, compat, capsys):
+    schema = op(body="g(x)", dtypes="float32", helpers="mine.py")
     old, new = write_schema(tmp_path / "old", schema), write_schema(tmp_path, schema, mine=HELPER)
     assert compat(old, new) == {"review:helpers-unread"}
+    assert main(["compat", str(old), str(new)]) == 1
+    assert re.search(r"cannot read .*mine.py.*--no-run", capsys.readouterr().err, re.S)
 
 
 @pytest.mark.parametrize(
@@ -329,6 +331,7 @@ def test_old_calls_are_replayed_where_reading_cannot_tell(tmp_path, capsys):
         "same": (op(body="x + x"), op("float k=2", "k * x")),
         "rounded": (op(body="floor(x / 3) - x * x"), op(body="fma(-x, x, floor(x * (1 / 3)))")),
         "far": (op(body="lesser(x, 500)"), op(body="lesser(x, 900)")),
+        "spot": (op(body="x * x"), op(body="0 if x == 7 else x * x")),
         "slightly": (op(body="x * 0.7071"), op(body="x * 0.70715")),
         "slope": (op(body="-x"), op(body="-x", derivative="1")),
         "value": (op(body="x + x"), op("float k=3", "k * x")),
@@ -342,8 +345,9 @@ def test_old_calls_are_replayed_where_reading_cannot_tell(tmp_path, capsys):
         paths.append(str(write_schema(tmp_path / str(side), text)))
     assert main(["compat", "--json", *paths]) == 1
     report = json.loads(capsys.readouterr().out)
-    (error,), (far, slightly, slope, value, shape) = report["fails"], report["differs"]
+    (error,), (far, spot, slightly, slope, value, shape) = report["fails"], report["differs"]
     assert re.fullmatch(r"far\(x=\S+\) now gives \S+ in float32, not 500.0", far["message"])
+    assert spot["message"] == "spot(x=7.0) now gives 0.0 in float32, not 49.0"
     assert slightly["op"] == "slightly"
     assert slope["message"].startswith("the gradient by 'x' of slope(")
     assert re.fullmatch(r"error\(x=float32.*\) now raises ValueError: .*negative", error["message"])
