@@ -5,8 +5,19 @@ import math
 import numpy as np
 import pytest
 
+import opsmith
+from opsmith.codegen.schema.parameters import MAX_OPERANDS
 from support.devices import results_on
-from support.sums import KINDS, library, pulling_back, random_case
+from support.schemas import entry, write_schema
+from support.sums import (
+    KINDS,
+    Case,
+    library,
+    pulling_back,
+    random_case,
+    small_integers,
+    summed_like,
+)
 
 
 def check_random_cases(device, name, count, most):
@@ -53,3 +64,19 @@ def test_a_weights_gradient_takes_wide_stores_and_no_atomics(launches):
     reports = launches(pulling_back(library().rows, [0, 1], [-1]), x, x, weight, 0)
     assert not any(report.atomics for report in reports)
     assert [0, 0, 0, 0, 2 * x.nbytes // 16] in [list(report.writes) for report in reports]
+
+
+@pytest.mark.parametrize("kind", ["pointwise", "rowwise"])
+def test_the_most_operands_that_a_schema_may_have(device, rng, tmp_path, kind):
+    names = [f"x{number}" for number in range(MAX_OPERANDS - 1)]
+    signature = f"f({', '.join(f'Tensor {name}' for name in names)}) -> Tensor"
+    body = " + ".join(f"{name} * {name}" for name in names)
+    body += " + sum(x0)" if kind == "rowwise" else ""
+    op = opsmith.load(write_schema(tmp_path, entry(signature, body, kind=kind))).f
+    shapes = [(2, 3, 4, 20), (2, 1, 4, 20), (3, 1, 20)]
+    tensors = [small_integers(rng, shapes[k % 3], "float32") for k in range(len(names))]
+    cotangent = small_integers(rng, shapes[0], "float32")
+    expected = [summed_like(2 * x * cotangent, x) for x in tensors]
+    expected[0] += cotangent.sum(-1, keepdims=True) * (kind == "rowwise")
+    case = Case(pulling_back(op, range(len(names))), [cotangent, *tensors], expected)
+    case.check(results_on(device, True, case.gradients, tuple(case.arguments), {}))

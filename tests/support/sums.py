@@ -18,6 +18,14 @@ def library():
     return opsmith.load(Path(__file__).with_name("sums.yaml"))
 
 
+def _torch_vjp(function, *tensors):
+    import torch
+
+    leaves = [tensor.detach().requires_grad_() for tensor in tensors]
+    result = function(*leaves)
+    return result, functools.partial(torch.autograd.grad, result, leaves)
+
+
 def pulling_back(op, wanted, *options):
     """A function from the cotangent and the tensors to the gradients of those that are wanted."""
 
@@ -26,7 +34,8 @@ def pulling_back(op, wanted, *options):
             given = dict(zip(wanted, chosen, strict=True))
             return op(*(given.get(k, tensor) for k, tensor in enumerate(tensors)), *options)
 
-        result, pull_back = opsmith.vjp(call, *(tensors[k] for k in wanted))
+        vjp = _torch_vjp if hasattr(cotangent, "requires_grad") else opsmith.vjp
+        result, pull_back = vjp(call, *(tensors[k] for k in wanted))
         return pull_back(opsmith.ops.to(cotangent, result.dtype))
 
     return gradients
