@@ -20,8 +20,8 @@ from opsmith.codegen.verification.pointwise import Variant, float_dtypes
 _BLOCK = 1 << 14
 _EVERY_FLOAT32 = 1 << 32
 # What stands in for a sweep, at stride 1, where there are too many inputs to take them all.
-MOST_NARROW_SAMPLES = 1 << 24
-_LEAST_NARROW_SAMPLES = 1 << 17
+_MOST_NARROW_BLOCKS = 128
+_NARROW_BLOCK = 1 << 17
 _LEADS = 8
 
 
@@ -35,7 +35,7 @@ class Effort:
 
     @property
     def narrow_samples(self) -> int:
-        return max(MOST_NARROW_SAMPLES // self.stride, _LEAST_NARROW_SAMPLES)
+        return max(_MOST_NARROW_BLOCKS // self.stride, 1) * _NARROW_BLOCK
 
     def covers(self, other: "Effort") -> bool:
         return self.stride <= other.stride and self.samples >= other.samples
@@ -83,10 +83,10 @@ def search(
 
 def _narrow_inputs(variant: Variant, dtype: str, effort: Effort) -> Iterator[list[Array]]:
     if not is_swept(variant):
-        for number in range(effort.narrow_samples // _LEAST_NARROW_SAMPLES):
-            yield variant.sample(dtype, _LEAST_NARROW_SAMPLES, effort.seed + number)
+        for number in range(effort.narrow_samples // _NARROW_BLOCK):
+            yield variant.sample(dtype, _NARROW_BLOCK, effort.seed + number)
     elif dtype == "float32":
-        yield variant.sample(dtype, _LEAST_NARROW_SAMPLES, effort.seed)
+        yield variant.sample(dtype, _NARROW_BLOCK, effort.seed)
     else:
         yield [sampling.every_value(dtype)]
 

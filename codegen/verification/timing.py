@@ -72,7 +72,10 @@ def copy_seconds(traffic: int) -> float:
     """For the faster of the C library's copy and Opsmith's threads, into memory that is mapped."""
     source = np.ones(max(traffic // 2, 1), np.uint8)
     target = source.copy()
-    copies = [partial(np.copyto, target, source), partial(ops.to, source, np.uint8, out=target)]
+    copies: list[Callable[[], object]] = [
+        partial(np.copyto, target, source),
+        partial(ops.to, source, np.uint8, out=target),
+    ]
     return min(best_seconds(copies))
 
 
