@@ -161,6 +161,13 @@ PAST = {
         lambda: op("t = 1, 1\n" + "t = *t, *t\n" * 14 + unrolled(4000, "y += t[int(y)]")), _STEPS
     ),
     "reductions": Excess(lambda: op(unrolled(2000, "y = y - sum(y)"), "rowwise"), "reductions"),
+    "reductions in the largest body": Excess(
+        lambda: (
+            op(unrolled(180, "y = g0(y) - sum(y)"), "rowwise", helpers="h.py")
+            | {"h.py": doubling(8)}
+        ),
+        "reductions",
+    ),
     "items in a rule": Excess(lambda: rule(f"n in ({repeated('{k},', 1000)})"), _DEEP),
     "doubling slices in a rule": Excess(
         lambda: rule("len(s" + "[1:]" * 40 + ") > 0"), "a rule can"
