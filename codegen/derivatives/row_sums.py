@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..diagnostics import Location
-from ..dtypes import BOOL
+from ..dtypes import BOOL, INT64
 from ..ir import primitives
 from ..ir.builder import TRUE, constant
 from ..ir.nodes import Apply, Block, Function, Reducer, Reduction, Value, Var
@@ -48,8 +48,8 @@ class Rows:
         if varying:
             guard.append((self._across(Reducer.ANY, terms.holds(varying)), True))
         definitions = {s.results[0]: s for s in statements if isinstance(s, Apply) and s.results}
-        total = None
-        for piece in _Factoring(terms, along, definitions).pieces(term.value):
+        total, pieces = None, _Factoring(terms, along, definitions).pieces(term.value)
+        for piece in pieces:
             element = terms.where(varying, piece.element or constant(term.value.type, 1))
             value = self._across(Reducer.SUM, element)
             for primitive, operand in piece.steps:
@@ -59,6 +59,11 @@ class Rows:
                     value = terms.apply(primitive, value, *filter(None, [operand]))
             total = terms.apply(ADD, total, value) if total else value
         assert total
+        if any(piece.steps for piece in pieces):
+            # An empty row has no terms, so its factors count for nothing, even if they are NaN.
+            length = terms.apply(primitives.ROW_LENGTH, type=INT64)
+            has_terms = terms.apply(primitives.MORE, length, constant(INT64, 0))
+            total = terms.apply(SELECT, has_terms, total, constant(total.type, 0))
         return Term(total, tuple(guard))
 
     def _across(self, reducer: Reducer, element: Value) -> Value:

@@ -49,3 +49,12 @@ def test_a_helper_that_returns_a_literal_keeps_its_stated_slope(tmp_path):
 def test_a_stated_slope_is_not_dropped_for_want_of_a_float(tmp_path, value):
     with pytest.raises(ValueError, match="'@derivative' must return a float"):
         check_schema(stepped(tmp_path, value))
+
+
+def test_an_empty_row_gives_no_gradient_whatever_its_terms_are_divided_by(tmp_path):
+    body, signature = "sum(x * p / sum(x))", "f(Tensor x, Tensor p) -> Tensor"
+    op = opsmith.load(
+        write_schema(tmp_path, entry(signature, body, "float64", "rowwise", per_row="p"))
+    ).f
+    _, by_p = opsmith.vjp(op, np.ones((2, 0)), np.ones(2))[1](np.ones(2))
+    np.testing.assert_array_equal(by_p, [0, 0])
