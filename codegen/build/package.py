@@ -30,7 +30,7 @@ _CHECKOUT = RUNTIME.parent
 _GENERATED = _CHECKOUT / "generated"
 _RUNTIME_BUILD = _GENERATED / "runtime"
 # Higher derivatives are built when they are first used.
-_ORDER = 0
+_ORDER = 1
 _MODULE = "_core"
 MODULE_FILE = _MODULE + sysconfig.get_config_var("EXT_SUFFIX")
 
