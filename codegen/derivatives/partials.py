@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 from ..dtypes import BOOL
 from ..ir import primitives
-from ..ir.builder import constant
-from ..ir.nodes import Apply, Mark, Reducer, Reduction, Value
+from ..ir.builder import Builder, constant
+from ..ir.nodes import Apply, Function, Mark, Reducer, Reduction, Value, Var
 from ..ir.primitives import DIVIDE, EQUAL, MULTIPLY, NEGATE, SELECT, Primitive
 from .terms import Term, Terms
 
@@ -87,6 +87,16 @@ def _marked(site: Site, operand: int, term: Term) -> Term | None:
     return site.terms.map(MULTIPLY, term, slope)
 
 
+def _once(build: Builder, x: Value) -> Value:
+    """`x`, but a second derivative through it raises."""
+    inner, parameters = Builder(), (Var(x.type), Var(x.type))
+    last = Mark("prod", (None, "that of a row's product is derived only to second order"))
+    one = constant(x.type, 1)
+    inner.block.yields = (inner.apply(primitives.MARKED, one, parameters[1], detail=last),)
+    mark = Mark("prod", (None, lambda: Function(parameters, inner.block)))
+    return build.apply(primitives.MARKED, x, x, detail=mark)
+
+
 def _reduce(site: Site, operand: int, term: Term) -> Term | None:
     reduction, (x, wanted) = site.statement.detail, site.operands
     assert isinstance(reduction, Reduction)
@@ -113,7 +123,7 @@ def _reduce(site: Site, operand: int, term: Term) -> Term | None:
         return apply(primitives.SUBTRACT, across(Reducer.SUM, is_zero, value, zero), own)
 
     count = among_other_zeros(one)
-    zeros = apply(SELECT, apply(EQUAL, count, one), among_other_zeros(x), zero)
+    zeros = apply(SELECT, apply(EQUAL, count, one), among_other_zeros(_once(terms, x)), zero)
     zeros = apply(SELECT, apply(EQUAL, count, zero), one, zeros)
     rest = apply(DIVIDE, across(Reducer.PRODUCT, is_zero, one, x), apply(SELECT, is_zero, one, x))
     return terms.map(MULTIPLY, term, apply(MULTIPLY, rest, zeros))

@@ -17,13 +17,17 @@ SCHEMA = """
   <<: *double
   pointwise: |
     root, quotient = sqrt(x), 1 / y
-    return where(x > 0, root, 0.0) + (log(x) * quotient if x > 0 and y != 0 else sqrt(max(x, 0) * 0 + 1))
+    return where(x > 0, root, 0.0) + (log(x) * quotient if x > 0 and y != 0 else 1.0)
 
 - func: guarded_row(Tensor x) -> Tensor
   <<: *double
   rowwise: |
     size = sqrt(sum(x * x))
     return x / size if x != 0 else 0.0
+
+- func: product(Tensor x) -> Tensor
+  <<: *double
+  rowwise: prod(x)
 
 - func: through_bits(Tensor x, Tensor y) -> Tensor
   <<: *double
@@ -122,6 +126,17 @@ def test_the_values_that_win_an_atomic_extreme_share_its_gradient(lib, dtype):
     gradient, _ = opsmith.vjp(lib.segment_min, x, segments)[1](np.array([6, 3], dtype))
     assert gradient.dtype == dtype
     np.testing.assert_allclose(gradient, [1, 0, 1, 1, 0], rtol=1e-3)
+
+
+def test_a_product_with_zeros_has_a_second_derivative_and_refuses_a_third(lib):
+    x, first = np.array([0.0, 0, 3]), np.array([1.0, 0, 0])
+
+    def curvature(x):
+        return opsmith.jvp(lambda x: opsmith.vjp(lib.product, x)[1](1.0)[0], (x,), (first,))[1]
+
+    np.testing.assert_array_equal(curvature(x), [0, 3, 0])
+    with pytest.raises(NotImplementedError, match="only to second order"):
+        opsmith.jvp(curvature, (x,), (first,))
 
 
 def test_a_branch_not_taken_leaks_no_nan(lib):
