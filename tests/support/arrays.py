@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 import ml_dtypes
 import numpy as np
-import torch
 
 INTEGERS = ["uint8", "int8", "int16", "int32", "int64"]
 FLOATS = ["float16", "bfloat16", "float32", "float64"]
@@ -23,7 +22,9 @@ def small_values(rng: np.random.Generator, shape: tuple[int, ...], dtype: str) -
     )
 
 
-def as_tensor(array: np.ndarray) -> torch.Tensor:
+def as_tensor(array: np.ndarray):
+    import torch  # Here, so that the tests of NumPy alone also run on a Python that lacks it.
+
     if array.dtype == ml_dtypes.bfloat16:
         return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
     return torch.from_numpy(array)

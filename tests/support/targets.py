@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from opsmith.codegen.build.toolchain import Toolchain
+
 RUNTIME = Path(__file__).resolve().parents[2] / "runtime"
 
-_FLAGS = ("-std=c++17", "-ffp-contract=off", "-fno-math-errno", "-Wall", "-Wextra", "-Werror")
 _AVX2 = ("avx2", "fma", "f16c", "bmi2")
 _FEATURES = {
     "baseline": (),
@@ -45,8 +46,8 @@ class Target:
     def _emulated(self) -> bool:
         return self.isa == "neon" and not _ON_ARM
 
-    def compile(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
-        """Runs the compiler with the build's flags, or skips the test if it is not installed."""
+    def toolchain(self) -> Toolchain:
+        """It skips the test if the compiler is not installed."""
         if _ON_ARM and self.isa.startswith("avx"):
             pytest.skip(f"no compiler for {self.isa} on this machine")
         command = [self.compiler]
@@ -55,8 +56,12 @@ class Target:
             is_clang = self.compiler == "clang++"
             command = [self.compiler, "--target=aarch64-linux-gnu"] if is_clang else [cross]
         _require(command[0])
-        command += [*_FLAGS, f"-I{RUNTIME}", f"-I{RUNTIME / 'include'}"]
-        command += [f"-DOPSMITH_TARGET={self.isa}", *(f"-m{name}" for name in _FEATURES[self.isa])]
+        return Toolchain.of(command, ["-Werror"])
+
+    def compile(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
+        """Runs the compiler with the build's flags."""
+        flags = (f"-I{RUNTIME}", f"-I{RUNTIME / 'include'}")
+        command = self.toolchain().compile_command(*flags, isa=self.isa)
         return subprocess.run([*command, *arguments], capture_output=True, text=True)
 
     def build_and_run(self, folder: Path, *arguments: str | Path) -> bytes:

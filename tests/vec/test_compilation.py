@@ -5,10 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from portability.assembly import scalarised, vector_cases
 from support.targets import TARGETS, Target
-
-INTEGERS = [f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64)]
-FLOATS = ["float", "double"]
 
 # A misuse, the nearest thing that is allowed, and a word of the compiler's complaint.
 MISUSES = [
@@ -56,49 +54,12 @@ def test_misuse_does_not_compile(misuse: str, complaint: str, tmp_path: Path) ->
     assert re.search(complaint, check_syntax([misuse], tmp_path))
 
 
-def vector_functions(isa: str) -> list[tuple[str, str, str]]:
-    """The type loaded, the type stored and an expression of a and b."""
-    numbers = INTEGERS + FLOATS
-    stored = [*numbers, "bool", "float16", "bfloat16"]
-    functions = [(s, to, f"cast<{to}>(a)") for s in stored for to in stored]
-    for t in numbers:
-        functions += [(t, t, text) for text in ("abs(a)", "lesser(a, b)", "select(a < b, b, a)")]
-    for t in FLOATS:
-        functions += [(t, t, text) for text in ("fma(a, b, a)", "sqrt(a)", "floor(a)", "a / b")]
-    for t in INTEGERS:
-        shifts = [f"shift_{way}(a, {by})" for way in ("left", "right") for by in ("b", "3")]
-        functions += [(t, t, text) for text in shifts]
-        if isa != "neon" or "64" not in t:  # NEON has no 64-bit multiply.
-            functions.append((t, t, "multiply(a, b)"))
-    return functions
-
-
-# Calls, branches, and moves of one lane to a general register.
-SCALAR_CODE = re.compile(
-    r"^\s+(callq?|j[a-z]+|v?pextr[bwdq]\s.*, %[er]\w+$|v?pinsr[bwdq]|v?cvt\w*s[sd]\w*|movzbl"
-    r"|bl|b\.\w+|[us]mov|fmov\s+[wx]\d+,)(\s|$)",
-    re.MULTILINE,
-)
-
-
 @pytest.mark.parametrize("target", [t for t in TARGETS if t.isa != "baseline"], ids=str)
 def test_nothing_is_scalarised(target: Target, tmp_path: Path) -> None:
-    functions = vector_functions(target.isa)
-    lanes = target.register_bytes // 2
-    lines = ["#include <opsmith/vec.h>", "namespace opsmith {"]
-    for number, (loaded, stored, expression) in enumerate(functions):
-        lines.append(
-            f'extern "C" void case{number}(char* p, const char* x, const char* y) {{'
-            f" auto a = load<{loaded}, {lanes}>(x);"
-            f" [[maybe_unused]] auto b = load<{loaded}, {lanes}>(y);"
-            f" store<{stored}>(p, {expression}); }}"
-        )
-    source = tmp_path / "cases.cpp"
-    source.write_text("\n".join([*lines, "}"]))
-    no_merging = ["-fno-ipa-icf"] if target.compiler == "g++" else []
-    compiled = target.compile("-O2", "-S", *no_merging, "-o", "-", source)
-    assert compiled.returncode == 0, compiled.stderr
-    bodies = re.findall(r"^_?case(\d+):(.*?)\.cfi_endproc", compiled.stdout, re.M | re.S)
-    assert len(bodies) == len(functions)
-    scalarised = {functions[int(n)]: m[1] for n, body in bodies if (m := SCALAR_CODE.search(body))}
-    assert scalarised == {}
+    assert scalarised(target.toolchain(), target.isa, vector_cases(target.isa), tmp_path) == []
+
+
+@pytest.mark.parametrize("target", [Target("g++", "avx2"), Target("g++", "neon")], ids=str)
+def test_a_scalar_loop_is_found(target: Target, tmp_path: Path) -> None:
+    cases = [("int32_t", "int32_t", "quotient(a, b)")]  # No processor has it for vectors.
+    assert len(scalarised(target.toolchain(), target.isa, cases, tmp_path)) == 1
