@@ -15,6 +15,7 @@ Series = Mapping[str, Sequence[tuple[float, float]]]
 
 FORMATS = (".png", ".svg", ".pdf")
 _LARGEST_SHOWN = 1e30
+_LARGEST_LINEAR = 200
 
 
 @contextmanager
@@ -40,16 +41,21 @@ def plot_errors(
 ) -> None:
     """Inputs beyond 1e30, and errors that are infinite, are drawn at the edge."""
     with _panels(path, [*errors], "input", "error in ULP") as axes:
+        labels = [*dict.fromkeys(label for series in errors.values() for label in series)]
         for panel, (name, series) in zip(axes, errors.items(), strict=True):
-            panel.set_xscale("symlog", linthresh=1, linscale=4)
-            panel.xaxis.get_major_locator().set_params(numticks=7)
-            panel.set_yscale("symlog", linthresh=1, linscale=2)
             for label, points in series.items():
                 if len(points):
                     x, y = np.clip(np.array(points).T, -_LARGEST_SHOWN, _LARGEST_SHOWN)
-                    panel.plot(x, y, ".", markersize=3, alpha=0.6, label=label, rasterized=True)
+                    style = f".C{labels.index(label) % 10}"
+                    panel.plot(x, y, style, markersize=4, label=label, rasterized=True)
+            if max(map(abs, panel.get_xlim())) > _LARGEST_LINEAR:
+                panel.set_xscale("symlog", linthresh=1, linscale=4)
+                panel.xaxis.get_major_locator().set_params(numticks=7)
+            if panel.get_ylim()[1] > _LARGEST_LINEAR / 10:
+                panel.set_yscale("symlog", linthresh=1, linscale=2)
             if bounds[name] is not None:
                 panel.axhline(bounds[name], color="black", linewidth=1, label="bound")
+            panel.autoscale()
             panel.set_ylim(bottom=0)
 
 
