@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from opsmith._core import Op
+from opsmith.overloads import Overload
 
 # By how a type's full name starts. A container comes before all that it may hold.
 _BRIDGES: dict[str | tuple[str, ...], str] = {
@@ -31,6 +32,17 @@ def call(op: Op, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     if "torch" in sys.modules and any(type(v) is str and v == "meta" for v in values):
         return import_module("opsmith.torch").call(op, args, kwargs)
     return NotImplemented
+
+
+def call_functionally(overload: Overload, arguments: Sequence[Any]) -> tuple[Any, ...]:
+    """A value for each result, from whoever serves these arrays. It mutates only copies."""
+    named = {
+        p.name: import_module("opsmith.ops").to(value, value.dtype) if p.mutated else value
+        for p, value in zip(overload.parameters, arguments, strict=True)
+    }
+    returned = overload.op(**named)
+    values = returned if isinstance(returned, tuple) else () if returned is None else (returned,)
+    return *values, *(named[result.name] for result in overload.results[len(values) :])
 
 
 @functools.lru_cache(256)

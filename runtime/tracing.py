@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, NoReturn
 from opsmith import gradients
 from opsmith._core import Op
 from opsmith.gradients import call_built_in, is_floating
+from opsmith.handover import call_functionally
 from opsmith.overloads import Call, Overload, choose
 
 _levels = itertools.count()
@@ -26,7 +27,7 @@ def _operator(name: str, reflected: bool = False) -> Any:
 
 @dataclass(eq=False)
 class Traced:
-    """An array that is being differentiated. Only ops, and `+ - * /`, can use it."""
+    """An array that is being differentiated. Only ops, `+ - * /` and comparisons can use it."""
 
     trace: Trace
     value: Any
@@ -37,6 +38,8 @@ class Traced:
     __sub__, __rsub__ = _operator("sub"), _operator("sub", reflected=True)
     __mul__, __rmul__ = _operator("mul"), _operator("mul", reflected=True)
     __truediv__, __rtruediv__ = _operator("div"), _operator("div", reflected=True)
+    __eq__, __lt__, __le__ = _operator("eq"), _operator("lt"), _operator("le")
+    __ne__, __gt__, __ge__ = _operator("ne"), _operator("gt"), _operator("ge")
     # So that `array + traced` comes here.
     __array_ufunc__ = None
 
@@ -89,13 +92,7 @@ def dispatch(overload: Overload, arguments: tuple[Any, ...]) -> Sequence[Any]:
     """Runs an op in its functional form, under the innermost trace among its arguments."""
     if traces := [value.trace for value in arguments if isinstance(value, Traced)]:
         return max(traces, key=lambda trace: trace.level).call(overload, arguments)
-    named = {
-        p.name: call_built_in(dispatch, "to", value, value.dtype) if p.mutated else value
-        for p, value in zip(overload.parameters, arguments, strict=True)
-    }
-    returned = overload.op(**named)
-    values = iter(returned if isinstance(returned, tuple) else (returned,))
-    return [next(values) if result.returned else named[result.name] for result in overload.results]
+    return call_functionally(overload, arguments)
 
 
 class Trace(abc.ABC):

@@ -55,8 +55,25 @@ def related_dims(
             if name == spec.name
         )
 
-    groups = _merged([group for probe in whole.probes for group in _groups(probe)])
+    groups = _merged([g for probe in whole.probes for g in (*_groups(probe), *_filled(probe))])
     return [Related(among(specs, group), among(whole.results, group)) for group in groups]
+
+
+def repeated_dims(overload: Overload, arguments: Sequence[Any]) -> Iterator[tuple[int, int]]:
+    """The dims of size 1 that broadcast to another size, each after the number of its parameter."""
+    host = host_of(arguments)
+    try:
+        whole = probes.trace(overload, probes.specs_of(overload, arguments, host), host)
+    except Undecided:
+        return
+    for probe in whole.probes:
+        for walk in (walk for walk in probe.walks() if walk.operand.reads):
+            for size, along in zip(probe.domain, walk.along, strict=True):
+                step = along and along[1]
+                if isinstance(step, Step) and isinstance(step.tensor, int) and step.dim:
+                    shape = arguments[step.tensor].shape
+                    if shape[step.dim] == 1 and holds(size != 1):
+                        yield step.tensor, step.dim + len(shape)
 
 
 def splits(overload: Overload, arguments: Sequence[Any], host: Host | None = None) -> list[Split]:
@@ -77,12 +94,7 @@ def _groups(probe: Probe) -> Iterator[_Group]:
             if not isinstance(step, Step) or step.dim is None:
                 continue
             operand = walk.operand
-            owner, fill = (
-                probe.owner_of(operand),
-                operand.writes and probe.fills.get(operand.source),
-            )
-            if isinstance(fill, View):
-                owner = probe.source_of(fill)
+            owner = probe.owner_of(operand)
             is_kept_row = operand.writes and operand.per_row and dim in probe.row_dims
             if not (is_kept_row or holds(probe.whole(operand).shape[step.dim] == size)):
                 continue
@@ -93,6 +105,16 @@ def _groups(probe: Probe) -> Iterator[_Group]:
                 if -step.dim <= len(tensor.shape) and holds(tensor.shape[step.dim] == size):
                     group.add((tensor.name, step.dim))
         yield group
+
+
+def _filled(probe: Probe) -> Iterator[_Group]:
+    """The dims of a result that starts as a copy of an argument, whether or not they are walked."""
+    for index, fill in probe.fills.items():
+        if isinstance(fill, View) and (source := probe.source_of(fill)) in probe.arrays:
+            result = probe.label(index, probe.results[index])
+            for dim in range(-len(fill.shape), 0):
+                if holds(fill.shape[dim] == result.shape[dim]):
+                    yield {(result.name, dim), (probe.arguments[source].name, dim)}
 
 
 def _merged(groups: list[_Group]) -> list[_Group]:

@@ -16,7 +16,8 @@ from dask.array.utils import meta_from_array
 from dask.base import tokenize
 
 from opsmith.batching import splits
-from opsmith.neighbours.serving import Wrapper, call_unwrapped, replaced
+from opsmith.handover import call_functionally
+from opsmith.neighbours.serving import Wrapper, replaced
 from opsmith.overloads import Overload, Spec, dtype_name
 from opsmith.rules.hosts import Host
 
@@ -35,7 +36,7 @@ class _Task:
 
     def __call__(self, *blocks: Any) -> tuple[Any, ...]:
         given = dict(zip(self.arrays, blocks, strict=True))
-        return call_unwrapped(self.overload, replaced(self.values, given))
+        return call_functionally(self.overload, replaced(self.values, given))
 
 
 def _apply(overload: Overload, arguments: tuple[Any, ...]) -> Sequence[Any]:

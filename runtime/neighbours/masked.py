@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from opsmith.neighbours.serving import Wrapper, is_elementwise, replaced
+from opsmith.neighbours.serving import Wrapper, replaced
 from opsmith.overloads import Overload, Spec
 from opsmith.rules.hosts import Host
 from opsmith.rules.views import View
@@ -25,10 +25,11 @@ def _apply(overload: Overload, arguments: tuple[Any, ...]) -> Sequence[Any]:
     try:
         results: Sequence[Any] = overload.run(plain)
     except (ValueError, IndexError, ZeroDivisionError):
-        if not (is_elementwise(overload) and masks[0].any()):
+        if not (_MASKED.is_elementwise(overload, plain) and masks[0].any()):
             raise
         results = _run_where_unmasked(overload, plain, masks[0])
-    first = masked[min(masked)]
+    # The constant `masked` has no fill value to give.
+    first = next((a for a in masked.values() if a is not np.ma.masked), np.ma.MaskedArray(0.0))
     return [
         np.ma.MaskedArray(
             result,

@@ -9,14 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from opsmith.batching import related_dims
-from opsmith.neighbours.serving import (
-    Wrapper,
-    call_unwrapped,
-    is_elementwise,
-    replaced,
-    shared_name,
-)
+from opsmith.batching import related_dims, repeated_dims
+from opsmith.handover import call_functionally
+from opsmith.neighbours.serving import Wrapper, replaced, shared_name
 from opsmith.overloads import Overload
 
 
@@ -25,7 +20,9 @@ def _values(wrapped: Any) -> Any:
     is_frame = isinstance(wrapped, pd.DataFrame)
     dtypes = list(wrapped.dtypes) if is_frame else [wrapped.dtype]
     if not any(hasattr(dtype, "numpy_dtype") for dtype in dtypes):
-        return wrapped.to_numpy()
+        # pandas would make objects of bools beside numbers.
+        are_numbers = dtypes and all(isinstance(d, np.dtype) and d.kind in "biuf" for d in dtypes)
+        return wrapped.to_numpy(np.result_type(*dtypes) if are_numbers else None)
     dtype = np.result_type(*(getattr(each, "numpy_dtype", each) for each in dtypes))
     missing, values = np.asarray(wrapped.isna()), wrapped.to_numpy(dtype, na_value=dtype.type(0))
     return np.ma.MaskedArray(values, missing)
@@ -37,19 +34,21 @@ def _apply(overload: Overload, arguments: tuple[Any, ...]) -> Sequence[Any]:
         if index not in objects and hasattr(value, "shape") and not _is_numpy(value):
             name = overload.parameters[index].name
             raise TypeError(f"{overload.name}(): argument '{name}' cannot meet a pandas object")
-    if overload.kind in ("pointwise", "rowwise"):
+    is_elementwise = _PANDAS.is_elementwise(overload, arguments)
+    if is_elementwise or overload.kind in ("pointwise", "rowwise"):
         objects = _aligned(objects)
     frames = [value for value in objects.values() if isinstance(value, pd.DataFrame)]
-    is_mixed = any(len(set(frame.dtypes)) > 1 for frame in frames)
-    if is_mixed and is_elementwise(overload) and len(frames) == len(objects):
-        return _by_column(overload, arguments, objects)
+    if is_elementwise and any(len(set(frame.dtypes)) > 1 for frame in frames):
+        series = (value for value in objects.values() if isinstance(value, pd.Series))
+        if all(each.index.equals(frames[0].columns) for each in series):
+            return _by_column(overload, replaced(arguments, objects), frames[0])
 
     given = {index: _values(value) for index, value in objects.items()}
-    if overload.kind != "pointwise":
+    if not (is_elementwise or overload.kind == "pointwise"):
         given = {index: _complete(overload, index, values) for index, values in given.items()}
     plain = replaced(arguments, given)
     axes = _result_axes(overload, plain, objects)
-    results = enumerate(call_unwrapped(overload, plain))
+    results = enumerate(call_functionally(overload, plain))
     return [_labelled(overload, result, axes[k], [*objects.values()]) for k, result in results]
 
 
@@ -80,22 +79,23 @@ def _union(indexes: Sequence[Any]) -> Any:
     return functools.reduce(lambda a, b: a if a.equals(b) else a.union(b), indexes)
 
 
-def _by_column(overload: Overload, arguments: tuple[Any, ...], frames: dict[int, Any]) -> list[Any]:
+def _by_column(overload: Overload, arguments: tuple[Any, ...], first: Any) -> list[Any]:
     """Each column keeps a dtype of its own."""
-    first = next(iter(frames.values()))
 
     def column(value: Any, place: int) -> Any:
-        is_array = isinstance(value, np.ndarray) and value.ndim > 0
-        return np.broadcast_to(value, first.shape)[:, place] if is_array else value
+        if isinstance(value, pd.DataFrame):
+            return value.iloc[:, place]
+        if isinstance(value, pd.Series | pd.Index):
+            value = _values(value)
+        if not (isinstance(value, np.ndarray) and value.ndim > 0):
+            return value
+        part = np.broadcast_to(value, first.shape)[:, place]
+        if isinstance(value, np.ma.MaskedArray):
+            return np.ma.MaskedArray(part, column(np.ma.getmaskarray(value), place))
+        return part
 
     columns = [
-        _apply(
-            overload,
-            replaced(
-                [column(value, place) for value in arguments],
-                {index: frame.iloc[:, place] for index, frame in frames.items()},
-            ),
-        )
+        _apply(overload, tuple(column(value, place) for value in arguments))
         for place in range(first.shape[1])
     ]
     joined = (pd.concat(parts, axis=1) for parts in zip(*columns, strict=True))
@@ -106,6 +106,12 @@ def _result_axes(
     overload: Overload, plain: Sequence[Any], objects: dict[int, Any]
 ) -> list[dict[int, Any]]:
     """By result, the labels of each dim that runs along a labelled one."""
+    for index, dim in repeated_dims(overload, plain):
+        if hasattr(objects.get(index), "axes"):
+            raise ValueError(
+                f"{overload.name}(): argument '{overload.parameters[index].name}' has only the "
+                f"label {objects[index].axes[dim][0]!r} where others have more; align them first"
+            )
     axes: list[dict[int, Any]] = [{} for _ in overload.results]
     for related in related_dims(overload, plain):
         labelled = [(k, dim) for k, dim in related.arguments if hasattr(objects.get(k), "axes")]
@@ -150,6 +156,10 @@ def _column(data: Any) -> Any:
 
 
 _PANDAS = Wrapper(
-    "a pandas object", (pd.Series, pd.DataFrame, pd.Index), _apply, lambda value: _values(value[:0])
+    "a pandas object",
+    (pd.Series, pd.DataFrame, pd.Index),
+    _apply,
+    lambda value: _values(value[:0]),
+    has_labels=True,
 )
 call = _PANDAS.call

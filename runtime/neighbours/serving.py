@@ -7,7 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from opsmith._core import Op
+from opsmith.batching import probes
+from opsmith.handover import call_functionally
 from opsmith.overloads import Call, Overload, choose
+from opsmith.rules.hosts import Host
 
 
 @dataclass(frozen=True)
@@ -15,25 +18,27 @@ class Wrapper:
     # As in "cannot be used with a Dask array".
     noun: str
     types: tuple[type, ...]
-    # Runs an op that is not composed, on arguments of which some are wrapped.
+    # Runs an op on arguments of which some are wrapped.
     apply: Call
     # An array with the dtype of a wrapped one, if that has none of its own.
     sample: Callable[[Any], Any] = lambda wrapped: wrapped
+    # If so, `apply` takes a composed op whole: the arrays in its body meet by position.
+    has_labels: bool = False
 
     def call(self, op: Op, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        def sampled(value: Any) -> Any:
-            return self.sample(value) if isinstance(value, self.types) else value
-
         if not any(isinstance(v, self.types) for v in (*args, *kwargs.values())):
             return NotImplemented
         if kwargs.get("out") is not None:
             problem = f"cannot be used with {self.noun}; take the result instead"
             raise TypeError(f"{op.__name__}(): argument 'out' {problem}")
-        samples = {name: sampled(value) for name, value in kwargs.items()}
-        overload, *_ = choose(op, [sampled(value) for value in args], samples)
+        samples = {name: self._sampled(value) for name, value in kwargs.items()}
+        overload, *_ = choose(op, [self._sampled(value) for value in args], samples)
         arguments = overload.bind(args, kwargs)
         if not any(self.among(overload, arguments)):
             return NotImplemented
+        if mutated := [parameter.name for parameter in overload.parameters if parameter.mutated]:
+            problem = f"mutates argument '{mutated[0]}', so it cannot be used with {self.noun}"
+            raise TypeError(f"{overload.name}(): {problem}")
         return overload.returned(self._run(overload, arguments))
 
     def among(self, overload: Overload, arguments: Sequence[Any]) -> Iterator[tuple[int, Any]]:
@@ -44,36 +49,41 @@ class Wrapper:
             if parameter.type == "tensor" and isinstance(value, self.types):
                 yield index, value
 
+    def is_elementwise(self, overload: Overload, arguments: Sequence[Any]) -> bool:
+        """Whether it is like a ufunc: each result's element comes from those at the same place."""
+        kernels = [overload]
+        if overload.kind == "compose":
+            # Its arrays need not broadcast by position yet, so it is tried on single elements.
+            specs = probes.specs_of(overload, [*map(self._sampled, arguments)], host := Host())
+            single = [
+                probes.labelled(s.name, (1,) * len(s.shape), s.dtype)
+                if isinstance(s, probes.Labelled)
+                else s
+                for s in specs
+            ]
+            try:
+                kernels = [probe.overload for probe in probes.trace(overload, single, host).probes]
+            except probes.REFUSALS:
+                return False
+        return all(
+            kernel.kind == "pointwise"
+            and not any(operand.viewed for operand in kernel.description.operands)
+            for kernel in kernels
+        )
+
+    def _sampled(self, value: Any) -> Any:
+        return self.sample(value) if isinstance(value, self.types) else value
+
     def _run(self, overload: Overload, arguments: tuple[Any, ...]) -> Sequence[Any]:
         if not any(self.among(overload, arguments)):
-            return call_unwrapped(overload, arguments)
-        if mutated := [parameter.name for parameter in overload.parameters if parameter.mutated]:
-            problem = f"mutates argument '{mutated[0]}', so it cannot be used with {self.noun}"
-            raise TypeError(f"{overload.name}(): {problem}")
-        if overload.kind == "compose":
+            return call_functionally(overload, arguments)
+        if overload.kind == "compose" and not self.has_labels:
             return overload.compose(arguments, self._run)
         return self.apply(overload, arguments)
 
 
-def call_unwrapped(overload: Overload, arguments: Sequence[Any]) -> tuple[Any, ...]:
-    """A value for each result. The call is handed on if the arrays are wrappers themselves."""
-    names = (parameter.name for parameter in overload.parameters)
-    returned = overload.op(**dict(zip(names, arguments, strict=True)))
-    given = iter(returned if isinstance(returned, tuple) else (returned,))
-    return tuple(
-        next(given) if result.returned or result.mutates is None else arguments[result.mutates]
-        for result in overload.results
-    )
-
-
 def replaced(arguments: Sequence[Any], values: Mapping[int, Any]) -> tuple[Any, ...]:
     return tuple(values.get(index, value) for index, value in enumerate(arguments))
-
-
-def is_elementwise(overload: Overload) -> bool:
-    """Whether it is like a ufunc: each result's element comes from those at the same place."""
-    operands = overload.description.operands
-    return overload.kind == "pointwise" and not any(operand.viewed for operand in operands)
 
 
 def shared_name(objects: Sequence[Any]) -> Any:

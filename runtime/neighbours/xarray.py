@@ -3,36 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from opsmith._core import Op
-from opsmith.batching import related_dims
-from opsmith.neighbours.serving import (
-    Wrapper,
-    call_unwrapped,
-    is_elementwise,
-    replaced,
-    shared_name,
-)
+from opsmith.batching import related_dims, repeated_dims
+from opsmith.handover import call_functionally
+from opsmith.neighbours.serving import Wrapper, replaced, shared_name
 from opsmith.overloads import Overload, overloads_of
 
 
 def call(op: Op, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """A dim may be given by its name in the first array."""
-    values = (*args, *kwargs.values())
+    parameters = [pair for overload in overloads_of(op) for pair in enumerate(overload.parameters)]
+    values = (*args, *(kwargs.get(parameter.name) for _, parameter in parameters))
     first = next((value for value in values if isinstance(value, xr.DataArray | xr.Variable)), None)
     if first is None:
         return _XARRAY.call(op, args, kwargs)
-    parameters = (pair for overload in overloads_of(op) for pair in enumerate(overload.parameters))
+    # Counted from the end, a dim is the same one after it has broadcast with a wider array.
+    shift = first.ndim * any(getattr(value, "ndim", 0) > first.ndim for value in values)
     takes_ints = {key for k, p in parameters if p.type in ("int", "ints") for key in (k, p.name)}
 
     def numbered(key: int | str, value: Any) -> Any:
-        items = value if isinstance(value, tuple | list) else (value,)
-        are_names = key in takes_ints and items and all(isinstance(item, str) for item in items)
-        return first.get_axis_num(value) if are_names else value
+        if key in takes_ints and isinstance(value, tuple | list):
+            return tuple(numbered(key, item) for item in value)
+        is_name = key in takes_ints and isinstance(value, str)
+        return first.get_axis_num(value) - shift if is_name else value
 
     named = {name: numbered(name, value) for name, value in kwargs.items()}
     return _XARRAY.call(op, [numbered(*pair) for pair in enumerate(args)], named)
@@ -49,7 +48,7 @@ def _apply(overload: Overload, arguments: tuple[Any, ...]) -> Sequence[Any]:
     if any(hasattr(value, "iloc") for value in arguments):
         raise TypeError(f"{overload.name}(): xarray and pandas objects cannot meet in one call")
     join = xr.get_options()["arithmetic_join"]
-    if is_elementwise(overload):
+    if _XARRAY.is_elementwise(overload, arguments):
         return _like_a_ufunc(overload, arguments, objects, join)
     if any(isinstance(value, xr.Dataset) for value in objects.values()):
         problem = "only an elementwise op takes a Dataset; use Dataset.map for this one"
@@ -61,8 +60,14 @@ def _apply(overload: Overload, arguments: tuple[Any, ...]) -> Sequence[Any]:
         index: _laid_like(aligned[0], array, overload, index) for index, array in arrays.items()
     }
     given = replaced(arguments, {index: variable.data for index, variable in laid.items()})
+    for index, dim in repeated_dims(overload, given):
+        if index in laid and (name := laid[index].dims[dim]) in arrays[index].dims:
+            raise ValueError(
+                f"{overload.name}(): the dim {name!r} of '{overload.parameters[index].name}' would "
+                "be repeated along another; squeeze it, or transpose the arguments to agree"
+            )
     names = _result_dims(overload, given, laid)
-    results = call_unwrapped(overload, given)
+    results = call_functionally(overload, given)
     labelled = [_labelled(result, names[k], aligned) for k, result in enumerate(results)]
     if all(isinstance(value, xr.Variable) for value in objects.values()):
         return [result.variable for result in labelled]
@@ -74,7 +79,7 @@ def _like_a_ufunc(
 ) -> Sequence[Any]:
     def run(*data: Any) -> Any:
         given = replaced(arguments, dict(zip(objects, data, strict=True)))
-        return overload.returned(call_unwrapped(overload, given))
+        return overload.returned(call_functionally(overload, given))
 
     results = xr.apply_ufunc(
         run,
@@ -119,12 +124,18 @@ def _result_dims(
                 "transpose or rename the arguments so that their dims agree"
             )
         for index, dim in related.results if names else ():
+            if not names.isdisjoint(named[index].values()):
+                problem = f"a result would have two dims named {next(iter(names))!r}; rename one"
+                raise ValueError(f"{overload.name}(): {problem}")
             named[index][dim] = next(iter(names))
     return named
 
 
 def _labelled(data: Any, names: dict[int, Hashable], inputs: Sequence[Any]) -> Any:
-    dims = [names.get(dim, f"dim_{dim}") for dim in range(data.ndim)]
+    dims: list[Hashable] = []
+    for dim in range(data.ndim):
+        unused = (n for k in count(dim) if (n := f"dim_{k}") not in (*dims, *names.values()))
+        dims.append(names[dim] if dim in names else next(unused))
     coordinates = xr.merge([a.coords.to_dataset() for a in inputs], compat="minimal", join="exact")
     sizes = {name: data.shape[dim] for dim, name in names.items()}
     lost = [dim for dim, size in coordinates.sizes.items() if sizes.get(dim) != size]
@@ -133,4 +144,6 @@ def _labelled(data: Any, names: dict[int, Hashable], inputs: Sequence[Any]) -> A
     return result.rename(shared_name(inputs))
 
 
-_XARRAY = Wrapper("an xarray object", (xr.DataArray, xr.Variable, xr.Dataset), _apply, _sample)
+_XARRAY = Wrapper(
+    "an xarray object", (xr.DataArray, xr.Variable, xr.Dataset), _apply, _sample, has_labels=True
+)

@@ -7,6 +7,7 @@ import pytest
 import scipy.special
 import xarray as xr
 
+import opsmith
 from opsmith import ops
 
 
@@ -157,3 +158,80 @@ def test_rows_of_a_frame(frame):
         ops.layer_norm(frame, [2], frame.iloc[0, ::-1])
     with pytest.raises(TypeError, match="has dtype object"):
         ops.exp(pd.Series([object()]))
+
+
+def test_a_frame_may_mix_bools_with_numbers_and_meet_a_series():
+    mixed = pd.DataFrame({"n": [1, 2**60 + 1], "x": [0.5, 1.5], "flag": [True, False]})
+    gains = pd.Series([1, 2, 3], mixed.columns)
+    for other in (2, gains):
+        pd.testing.assert_frame_equal(ops.mul(mixed, other), mixed * other, check_exact=True)
+    assert ops.mul(mixed, gains.astype("Int64").mask(gains == 2))["x"].isna().all()
+    pd.testing.assert_series_equal(ops.sum(mixed, 0), mixed.sum())
+
+
+def test_the_masked_constant_masks_everything():
+    assert ops.add(np.ones(2), np.ma.masked).mask.all()
+
+
+def test_a_dims_name_holds_beside_a_wider_array_and_among_keywords(grid, kinds):
+    square = grid[:, :3]
+    row = square.isel(t=0, drop=True)
+    expected = scipy.special.softmax(square.data * row.data, 1) * 2
+    np.testing.assert_allclose(kinds.double_softmax(row, square, "x"), expected, rtol=1e-5)
+    picked = ops.index_select(index=xr.DataArray([2, 0], dims="t2"), self=square, dim="x")
+    np.testing.assert_array_equal(picked, square.data[:, [2, 0]])
+
+
+def test_a_lone_label_is_not_repeated_along_others(grid, frame, kinds):
+    for arguments in ((frame, frame.iloc[0, :1]), (frame[["u"]], frame.iloc[0])):
+        with pytest.raises(ValueError, match="has only the label 'u'"):
+            ops.mul(*arguments)
+    with pytest.raises(ValueError, match="the dim 'z' of 'gain' would be repeated"):
+        kinds.double_softmax(grid, grid[:1].rename(t="z").drop_vars("hour"))
+
+
+def test_the_dims_of_a_result_have_different_names(grid):
+    assert ops.one_hot(xr.DataArray([0, 1], dims="dim_1"), 2).dims == ("dim_1", "dim_2")
+    with pytest.raises(ValueError, match="two dims named 't'"):
+        ops.index_select(grid, "x", xr.DataArray([2, 1, 0], dims="t"))
+
+
+def test_a_result_keeps_the_labels_of_what_it_starts_as(frame):
+    totals = frame["u"]
+    added = ops.scatter_add(totals, 0, np.array([2, 2]), np.ones(2))
+    pd.testing.assert_series_equal(added, totals + np.array([0, 0, 2]))
+
+
+@pytest.fixture(scope="module")
+def composed():
+    return opsmith.load("""
+- {func: 'centred(Tensor self) -> Tensor', compose: 'self - mean(self, -1, True)'}
+- {func: 'scaled(Tensor self) -> Tensor', compose: 'self / sum(self, -1)'}
+- {func: 'bump(Tensor(a!) self, Tensor by) -> ()', dtypes: float64, pointwise: self += by}
+- func: affine(Tensor self, Tensor gain) -> Tensor
+  compose: |
+    product = self * gain
+    bump(product, gain)
+    return product
+""")
+
+
+@pytest.mark.parametrize("wrap", [da.from_array, xr.DataArray, pd.DataFrame])
+def test_a_composed_op_gives_the_values_that_it_gives_on_plain_arrays(composed, rng, wrap):
+    x = rng.uniform(1, 2, (3, 3))
+    np.testing.assert_allclose(composed.centred(wrap(x)), x - x.mean(-1, keepdims=True))
+    np.testing.assert_allclose(composed.affine(wrap(x), wrap(x)), x * x + x)
+
+
+def test_the_labels_of_a_composed_op(composed, grid, frame):
+    grid = grid.astype(float)
+    xr.testing.assert_allclose(composed.centred(grid), grid - grid.mean("x"))
+    pd.testing.assert_frame_equal(composed.centred(frame), frame.sub(frame.mean(axis=1), axis=0))
+    with pytest.raises(ValueError, match="would meet by position"):
+        composed.scaled(grid[:, :3])
+    # One of elementwise ops alone is like a ufunc.
+    gain = grid.sum("x")[::-1]
+    xr.testing.assert_allclose(composed.affine(grid, gain), grid * gain + gain)
+    pd.testing.assert_frame_equal(composed.affine(frame, frame[::-1]), frame * frame + frame)
+    masked = np.ma.masked_greater(grid.data, 1.5)
+    assert_masked(composed.affine(masked, 2.0), masked * 2 + 2)

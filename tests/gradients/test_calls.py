@@ -1,6 +1,7 @@
 """`opsmith.vjp` and `opsmith.jvp` as users call them."""
 
 import itertools
+import operator
 
 import numpy as np
 import pytest
@@ -26,6 +27,13 @@ def test_a_number_serves_as_the_gradient_of_a_loss_and_pull_back_can_be_called_a
     assert loss == -(X * X).sum()
     for scale in (1.0, 3):
         np.testing.assert_array_equal(pull_back(scale)[0], -2 * scale * X)
+
+
+@pytest.mark.parametrize("name", ["eq", "ne", "lt", "le", "gt", "ge"])
+def test_comparisons_are_of_the_elements(name):
+    compare = getattr(operator, name)
+    _, pull_back = opsmith.vjp(lambda x: ops.where(compare(x, 2), x, 0) + compare(X, x) * x, X)
+    np.testing.assert_array_equal(pull_back(X)[0], X * compare(X, 2) + X * compare(X, X))
 
 
 def test_keyword_arguments_are_passed_on_and_not_differentiated():
