@@ -12,6 +12,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from opsmith.overloads import Call, Overload, dtype_name
+from opsmith.rules.sizes import broadcasts_to, is_certain, same
 
 if TYPE_CHECKING:
     from opsmith.tracing import Trace
@@ -164,8 +165,10 @@ def _computed_once(derived: Overload, arguments: Sequence[Any], bits: int, call:
 
 
 def _are_alike(one: Any, other: Any) -> bool:
-    arrays = hasattr(one, "dtype") and hasattr(other, "dtype")
-    return arrays and one.dtype == other.dtype and tuple(one.shape) == tuple(other.shape)
+    """It only spares work, so symbolic sizes that may differ count as different."""
+    if not (hasattr(one, "dtype") and hasattr(other, "dtype") and one.dtype == other.dtype):
+        return False
+    return is_certain(same(one.shape, other.shape))
 
 
 def _expanded(overload: Overload, inputs: Sequence[Any], trace: Trace) -> Sequence[Any]:
@@ -193,10 +196,7 @@ def _extended(
 
 
 def _check_stated(overload: Overload, index: int, gradient: Any, argument: Any) -> None:
-    sizes = zip(reversed(argument.shape), reversed(gradient.shape), strict=False)
-    if len(argument.shape) > len(gradient.shape) or any(
-        own not in (1, size) for own, size in sizes
-    ):
+    if not broadcasts_to(argument.shape, gradient.shape):
         raise ValueError(
             f"{overload.name}(): the derivative of '{overload.parameters[index].name}' has shape "
             f"{tuple(gradient.shape)}, but the argument has shape {tuple(argument.shape)}"

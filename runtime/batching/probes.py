@@ -109,9 +109,6 @@ class Probe(Plan):
     def set_strides(self, result: int, strides: Sizes) -> None:
         """They change no value."""
 
-    def _range(self, index: int) -> tuple[Size, Size]:
-        raise Undecided  # Each part would find its own.
-
     def whole(self, operand: Operand) -> View:
         return (self.results if operand.writes else self.tensors)[operand.source]
 
@@ -198,6 +195,11 @@ class Probe(Plan):
             raise Undecided
 
 
+class _ProbeOfPart(Probe):
+    def _range(self, index: int) -> tuple[Size, Size]:
+        raise Undecided  # Each part would find its own.
+
+
 class Trace(NamedTuple):
     """The kernels that a call runs, which for a composed op are several, and what it gives."""
 
@@ -205,14 +207,15 @@ class Trace(NamedTuple):
     results: Sequence[Spec | None]
 
 
-def trace(overload: Overload, arguments: Sequence[Any], host: Host) -> Trace:
-    """The arrays among `arguments` are labelled Specs."""
+def trace(overload: Overload, arguments: Sequence[Any], host: Host, whole: bool = False) -> Trace:
+    """The arrays among `arguments` are labelled Specs. Only a `whole` call may size by data."""
+    kind = Probe if whole else _ProbeOfPart
     probes: list[Probe] = []
 
     def call(callee: Overload, given: Sequence[Any]) -> Sequence[Spec | None]:
         if callee.kind == "compose":
             return callee.compose(given, call, host)
-        probes.append(probe := Probe(callee, given, host, len(probes)))
+        probes.append(probe := kind(callee, given, host, len(probes)))
         views = sorted(probe.results.items())
         return [None if k in probe.absent else probe.label(k, view) for k, view in views]
 

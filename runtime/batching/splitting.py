@@ -42,7 +42,7 @@ def related_dims(
     host = host or host_of(arguments)
     specs = probes.specs_of(overload, arguments, host)
     try:
-        whole = probes.trace(overload, specs, host)
+        whole = probes.trace(overload, specs, host, whole=True)
     except Undecided:
         return []
 
@@ -62,8 +62,9 @@ def related_dims(
 def repeated_dims(overload: Overload, arguments: Sequence[Any]) -> Iterator[tuple[int, int]]:
     """The dims of size 1 that broadcast to another size, each after the number of its parameter."""
     host = host_of(arguments)
+    specs = probes.specs_of(overload, arguments, host)
     try:
-        whole = probes.trace(overload, probes.specs_of(overload, arguments, host), host)
+        whole = probes.trace(overload, specs, host, whole=True)
     except Undecided:
         return
     for probe in whole.probes:

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from importlib import import_module
 from typing import Any
 
 from opsmith.batching import probes
 from opsmith.batching.probes import FREE, Labelled, Probe, Trace
 from opsmith.batching.splitting import SUMMED, splits
+from opsmith.gradients import call_built_in
 from opsmith.overloads import Call, Overload, Spec, dtype_name
 from opsmith.rules.hosts import Host, host_of
 from opsmith.rules.layout import item_size
@@ -92,8 +92,7 @@ class _Batch:
     def _converted(self, array: Any, dtype: str) -> Any:
         if dtype_name(self.host.dtype_of(array)) == dtype_name(self.host.stored_as(dtype)):
             return array
-        to = import_module("opsmith.ops")._library._overload("to", "")
-        return self.call(to, (array, dtype))[0]
+        return call_built_in(self.call, "to", array, dtype)
 
     # ---- Lifting ----
 

@@ -13,6 +13,7 @@ import jax
 import numpy as np
 
 from opsmith._core import Op
+from opsmith.cuda import is_deterministic
 from opsmith.jax import calling
 from opsmith.jax.host import WeaklyTyped
 from opsmith.jax.site import spread
@@ -67,7 +68,7 @@ def call(op: Op, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
             return calling.call(op, args, kwargs)
     if not (arrays and _PLACING.isdisjoint(kwargs)):
         return calling.call(op, args, kwargs)
-    shortcut = _shortcut(op, tuple(kwargs), *spellings)
+    shortcut = _shortcut(op, is_deterministic(), tuple(kwargs), *spellings)
     if shortcut.is_open:
         if not shortcut.program:
             shortcut.prepare(op, len(args), tuple(kwargs), values)

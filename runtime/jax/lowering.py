@@ -16,7 +16,6 @@ import jax
 import numpy as np
 
 from opsmith import _core
-from opsmith.cuda import is_deterministic
 from opsmith.jax.site import Site
 from opsmith.rules.description import Parameter
 from opsmith.rules.values import overflows
@@ -34,7 +33,7 @@ def custom_call(context: Any, operands: Sequence[Any], site: Site, on_cuda: bool
     # It is the same in every process, so that JAX's cache of compiled programs stays right.
     key = f"{overload.library._name}.{overload.op.__qualname__}.{overload.library._digest[:16]}"
     _core.add_xla_target(key, overload.op, on_cuda)
-    words: list[int] = [site.default_float == "float64", on_cuda and is_deterministic()]
+    words: list[int] = [site.default_float == "float64", on_cuda and site.deterministic]
     for index, (parameter, value) in enumerate(zip(overload.parameters, site.values, strict=True)):
         words += [_TENSOR, 0, 0] if index in site.arrays else _words(site, parameter, value)
     mutated = ((overload.results[result].mutates, k) for k, result in enumerate(site.present))

@@ -16,6 +16,7 @@ from jax.interpreters import ad, batching, mlir, xla
 
 from opsmith import gradients
 from opsmith.batching import vmap
+from opsmith.cuda import is_deterministic
 from opsmith.jax.host import JaxHost, WeaklyTyped, WithData, deciding, default_float
 from opsmith.jax.linear import Linear, linear_p, zeros
 from opsmith.jax.lowering import custom_call
@@ -48,7 +49,7 @@ def apply(overload: Overload, arguments: Sequence[Any]) -> tuple[Any, ...]:
             operands = _settled(overload, values, operands, usual)
     absent = absent_results(overload.description, arguments, _HOST)
     present = tuple(k for k in range(len(overload.results)) if k not in absent)
-    site = Site(overload, tuple(values), tuple(operands), present, usual, weak)
+    site = Site(overload, tuple(values), tuple(operands), present, usual, weak, is_deterministic())
     return site.results(op_p.bind(*_placed_alike(list(operands.values())), site=site))
 
 

@@ -24,14 +24,16 @@ class Site:
     default_float: str
     # Whether results of the op's own dtype are weakly typed.
     weak: bool
+    # As `set_deterministic` had it.
+    deterministic: bool
     # Of the results, where an eager call has read their sizes from the data.
     specs: tuple[Spec | None, ...] | None = None
 
     @cached_property
     def _key(self) -> tuple[object, ...]:
         # The spelling tells 1 from 1.0 and 0.0 from -0.0, and makes NaN equal to itself.
-        facts = self.arrays, self.present, self.default_float, self.weak, self.specs
-        return self.overload, repr(self.values), facts
+        facts = self.arrays, self.present, self.default_float, self.weak, self.deterministic
+        return self.overload, repr(self.values), facts, self.specs
 
     def __hash__(self) -> int:
         return hash(self._key)

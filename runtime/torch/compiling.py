@@ -57,5 +57,6 @@ def key_caches_on(library: Library) -> None:
 def _runtime_digest() -> str:
     """Of the Python that decides what a call is traced into."""
     package = Path(__file__).parents[1]
-    sources = sorted([*package.glob("*.py"), *package.glob("torch/*.py")])
+    folders = (package / name for name in ("", "torch", "batching", "rules"))
+    sources = sorted(source for folder in folders for source in folder.glob("*.py"))
     return sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()

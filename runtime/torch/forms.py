@@ -97,6 +97,8 @@ class Form:
             self.name += "__numbers" + "".join(f"_{index}" for index in numbers)
         if self.name == "name":  # Each namespace of `torch.ops` has that attribute already.
             self.name = "name_"
+        if hasattr(torch._ops.OpOverloadPacket, self.overload_name):
+            self.overload_name += "_"
 
     @property
     def full_name(self) -> str:

@@ -10,6 +10,7 @@ import pytest
 
 import opsmith
 from opsmith import ops
+from opsmith.jax.lowering import custom_call
 from support.calls import overloads_to_test, run_on_copies, valid_calls
 
 
@@ -175,6 +176,21 @@ def test_repeated_eager_calls_tell_their_arguments_apart():
     assert ops.sum(x, dims).shape == (2,)
     dims[0] = 1
     assert (ops.sum(x, dims).shape, ops.sum(x.T, [0]).shape) == ((1,), (1,))
+
+
+def test_an_eager_call_is_compiled_again_once_scatters_must_be_deterministic(monkeypatch):
+    asked = []
+
+    def record(context, operands, site, on_cuda):
+        asked.append(site.deterministic)
+        return custom_call(context, operands, site, on_cuda)
+
+    monkeypatch.setattr("opsmith.jax.primitive.custom_call", record)
+    x, index = jnp.ones(13), jnp.zeros(13, int)
+    for deterministic in (False, True):
+        monkeypatch.setattr("opsmith.cuda._deterministic", deterministic)
+        assert ops.scatter_add(x, 0, index, x)[0] == 14
+    assert asked == [False, True]
 
 
 def test_numpy_arrays_may_stand_beside_jax_arrays():

@@ -202,6 +202,12 @@ def test_a_result_keeps_the_labels_of_what_it_starts_as(frame):
     pd.testing.assert_series_equal(added, totals + np.array([0, 0, 2]))
 
 
+def test_labels_are_kept_beside_a_size_that_depends_on_data():
+    classes = pd.Series([0, 2], pd.Index(["u", "v"], name="k"))
+    assert ops.one_hot(classes).index.equals(classes.index)
+    assert ops.one_hot(classes.to_xarray()).k.values.tolist() == ["u", "v"]
+
+
 @pytest.fixture(scope="module")
 def composed():
     return opsmith.load("""

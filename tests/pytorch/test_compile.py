@@ -89,6 +89,19 @@ def test_sizes_that_depend_on_data(lib, nms):
     assert counter.frame_count == 1
 
 
+def test_a_backward_pass_asks_nothing_new_of_symbolic_sizes(lib):
+    def function(x, bias):
+        return lib.fourth_power(ops.add(bias, x[x[:, 0] > 0])).sum() + ops.add(bias, x).sum()
+
+    counter = CompileCounterWithBackend("aot_eager")
+    compiled = torch.compile(function, backend=counter, fullgraph=True, dynamic=True)
+    for rows in (3, 4):
+        inputs = draw(rows, 4, grad=True), draw(4, grad=True)
+        ours, plain = (torch.autograd.grad(f(*inputs), inputs) for f in (compiled, function))
+        assert_close(ours, plain)
+    assert counter.frame_count == 1
+
+
 def test_transforms_and_checkpoints_inside(lib):
     def function(op, x, y):
         each = torch.func.vmap(torch.func.grad(lambda x: op(x, y).sum()))(x)

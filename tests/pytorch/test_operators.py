@@ -120,6 +120,12 @@ def test_a_name_that_is_taken_is_left_alone(name, tmp_path):
         assert library.name(library.f(torch.ones(1))).tolist() == [0]
 
 
+def test_an_overload_may_be_named_as_an_attribute_of_pytorchs():
+    lib = opsmith.load("- {func: 'twice.op(Tensor x) -> Tensor', compose: x * 2}", name="named")
+    x = draw(2, 3)
+    assert_close((torch.func.vmap(lib.twice)(x), torch.ops.named.twice.op_(x)), (x * 2, x * 2))
+
+
 def test_defaults_that_a_schema_of_pytorchs_cannot_spell(lib):
     x = torch.tensor([-3.0, 1e30, math.inf])
     assert_close(torch.ops.sorts.cap(x), x.double())
