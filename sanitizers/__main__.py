@@ -9,11 +9,11 @@ from .building import build_site
 from .kinds import SANITIZERS
 
 _CHECKOUT = Path(__file__).resolve().parents[1]
-# Left out: what builds its own programs, measures or limits memory, or needs gigabytes of it.
+# Left out: what builds programs, repeats others on another ISA, or measures or strains memory.
 _TESTS = (
     *("tests/runtime", "tests/gradients/test_sums.py", "tests/abuse/test_calls.py"),
     *("--ignore=tests/runtime/test_cpu_quota.py", "--ignore=tests/runtime/test_process.py"),
-    *("-k", "not 2_to_the_31 and not runs_out and not million and not small_stack"),
+    *("-k", "not (lesser or 2_to_the_31 or runs_out or million or small_stack)"),
 )
 
 

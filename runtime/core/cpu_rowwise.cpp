@@ -111,7 +111,8 @@ class Worker {
     span_.streams[OPSMITH_KEPT_STREAM] = {kept_, kept_step, plan.kept_stride, 0};
     for_each_operand(plan.staged, [&](int k) { held_[k].array = nullptr; });
     for_each_operand(plan.elements | plan.per_row, [&](int k) {
-      span_.streams[k] = {nullptr, plan.routes[k].step, plan.routes[k].stride, 0};
+      // A sweep steps even a stream that it does not use, which may not be done from null.
+      span_.streams[k] = {scratch_, plan.routes[k].step, plan.routes[k].stride, 0};
     });
   }
 
