@@ -92,6 +92,7 @@ def vector_cases(isa: str) -> list[Case]:
     ]
     cases += [(t, t, text) for t in _FLOATS for text in (*_ON_NUMBERS, *_ON_FLOATS)]
     cases += [(t, t, text) for t in _INTEGERS for text in (*_ON_NUMBERS[:-1], *_ON_INTEGERS)]
+    cases += [(t, t, "quotient(a, b)") for t in ("int8_t", "uint8_t", "int16_t", "int32_t")]
     # NEON has no 64-bit multiply.
     return cases + [(t, t, "multiply(a, b)") for t in _INTEGERS if isa != "neon" or "64" not in t]
 

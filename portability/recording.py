@@ -82,7 +82,10 @@ class _Recorder:
 
         search = Search(subject, ask, seed=0)
         for choice in choices_of(subject):
-            if calls := search.calls(choice, _CALLS):
+            calls = search.calls(choice, _CALLS)
+            if overload.kind == "compose":  # C++ callers get PyTorch's promotion, and not NumPy's.
+                calls = [call for call in calls if _has_one_float_dtype(call)]
+            if calls:
                 for case in self._cases(subject, calls):
                     self.label = f"{', '.join(map(str, choice))}, {case.kind}"
                     self.is_tame = case.is_guess or case.kind in ("ordinary values", "large")
@@ -154,6 +157,11 @@ class _Recorder:
         arrays += [v for p, v in zip(overload.parameters, given, strict=True) if p.mutated]
         keep(Answer(arrays=[np.array(array) for array in arrays if array is not None]))
         return results
+
+
+def _has_one_float_dtype(call: Call) -> bool:
+    dtypes = {blank.dtype for blank in cases.blanks_of(call).values()}
+    return len(dtypes) == 1 and "float" in dtypes.pop()
 
 
 def _reduces(overload: Overload, arguments: Sequence[Any]) -> bool:
