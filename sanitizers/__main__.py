@@ -13,7 +13,7 @@ _CHECKOUT = Path(__file__).resolve().parents[1]
 _TESTS = (
     *("tests/runtime", "tests/gradients/test_sums.py", "tests/abuse/test_calls.py"),
     *("--ignore=tests/runtime/test_cpu_quota.py", "--ignore=tests/runtime/test_process.py"),
-    *("-k", "not (lesser or 2_to_the_31 or runs_out or million or small_stack)"),
+    *("-k", "not (instruction_set or 2_to_the_31 or runs_out or million or small_stack)"),
 )
 
 
