@@ -10,12 +10,12 @@ namespace native {
 
 template <class T>
 OPSMITH_INLINE Reg<T> lesser(Reg<T> a, Reg<T> b) {
-  return a < b ? a : b;
+  return compared(a) < compared(b) ? a : b;
 }
 
 template <class T>
 OPSMITH_INLINE Reg<T> greater(Reg<T> a, Reg<T> b) {
-  return a > b ? a : b;
+  return compared(a) > compared(b) ? a : b;
 }
 
 template <class T>

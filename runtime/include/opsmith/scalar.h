@@ -203,15 +203,25 @@ OPSMITH_INLINE if_integer<T> shift_right(T a, typename TypeTag<T>::type count) {
 
 // ---- Choices ------------------------------------------------------------------------------------
 
+// For Arm, Clang turns a comparison with a constant and a choice into fminnm or fmaxnm, which
+// differ on a signalling NaN. So it must not see that the two use the same value.
+template <class T>
+OPSMITH_INLINE T compared(T x) {
+#if defined(__clang__) && defined(__aarch64__) && !defined(__CUDACC__)
+  if constexpr (!std::is_integral_v<T>) asm("" : "+w"(x));
+#endif
+  return x;
+}
+
 // Both give b where either is NaN.
 template <class T>
 OPSMITH_INLINE if_number<T> lesser(T a, T b) {
-  return a < b ? a : b;
+  return compared(a) < compared(b) ? a : b;
 }
 
 template <class T>
 OPSMITH_INLINE if_number<T> greater(T a, T b) {
-  return a > b ? a : b;
+  return compared(a) > compared(b) ? a : b;
 }
 
 template <class T>
