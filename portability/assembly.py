@@ -15,7 +15,8 @@ _BEYOND_BASELINE = re.compile(
     r"^\s*[0-9a-f]+:\s+([vk]\w+|andn[lq]?|bextr|bls[imr]\w*|bzhi|mulx|pdep|pext|rorx|s[ah][lr]x)\s",
     re.MULTILINE,
 )
-_ENTRY_POINT = re.compile("_?(opsmith|PyInit)_")
+# For macOS, zig's linker adds names of its own, and those of `operator new` and `delete`.
+_ENTRY_POINT = re.compile("_?(opsmith|PyInit)_|___dso_handle|__mh_dylib_header|__Z(n[wa]|d[la])")
 
 
 def _output(*command: str | Path) -> str:
