@@ -224,7 +224,7 @@ inline bool Invocation::bind_tensor(int index, PyObject* object) {
   core::Number number;
   if (!parse_number(object, number)) {
     // Before another overload can take it for a sequence of ints.
-    return manner_.may_hand_over && PyObject_HasAttrString(object, "shape") && hand_over(nullptr);
+    return manner_.may_hand_over && has_attribute(object, "shape") && hand_over(nullptr);
   }
   if (op_.parameters[index].mutated) return false;
   if (!plain_number && unwrap_numpy_scalar(object)) {

@@ -45,8 +45,15 @@ class Object {
   PyObject* object_ = nullptr;
 };
 
+// Python caches look-ups by the address of the name, and would keep each fresh copy alive.
+inline Object attribute_name(const char* name) { return Object(PyUnicode_InternFromString(name)); }
+
 inline Object attribute(PyObject* object, const char* name) {
-  return Object(PyObject_GetAttrString(object, name));
+  return Object(PyObject_GetAttr(object, attribute_name(name).get()));
+}
+
+inline bool has_attribute(PyObject* object, const char* name) {
+  return PyObject_HasAttr(object, attribute_name(name).get());
 }
 
 inline Object Object::attribute(const char* name) const { return python::attribute(object_, name); }
@@ -108,7 +115,7 @@ inline Object int_tuple(const int64_t* values, int count, int64_t unit = 1) {
 // The module, if the program has imported it as far as defining `member`.
 inline Object imported_module(const char* name, const char* member) {
   PyObject* module = PyDict_GetItemString(PyImport_GetModuleDict(), name);
-  return module && PyObject_HasAttrString(module, member) ? Object(Py_NewRef(module)) : Object();
+  return module && has_attribute(module, member) ? Object(Py_NewRef(module)) : Object();
 }
 
 // For a destructor: runs a C API call while keeping any error that is on its way up.

@@ -211,7 +211,7 @@ class Torch final : public ArrayLibrary {
 
   static const dlpack::ExchangeApi* exchange_api(PyObject* tensor_type) {
     const char* name = "__dlpack_c_exchange_api__";
-    if (!PyObject_HasAttrString(tensor_type, name)) return nullptr;
+    if (!has_attribute(tensor_type, name)) return nullptr;
     const Object capsule = attribute(tensor_type, name);
     if (!PyCapsule_IsValid(capsule.get(), "dlpack_exchange_api")) return nullptr;
     auto* api = static_cast<const dlpack::ExchangeApi*>(
@@ -224,7 +224,7 @@ class Torch final : public ArrayLibrary {
   static PyObject* find_cpu_allocator(PyObject* internals) {
     Object found(Py_NewRef(internals));
     for (const char* name : {"_dynamo", "guards", "_empty_strided_cpu"}) {
-      if (!PyObject_HasAttrString(found.get(), name)) return nullptr;
+      if (!has_attribute(found.get(), name)) return nullptr;
       found = found.attribute(name);
     }
     return found.release();

@@ -110,7 +110,12 @@ def example_cases():
     return [work(size) for work in kind_cases.EXAMPLES for size in sizes]
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in EXAMPLES.glob("*.yaml")))
+def test_swiglu(device, rng):
+    swiglu = opsmith.load(EXAMPLES / "swiglu.yaml").swiglu
+    assert_matches_cpu(device, swiglu, *rng.standard_normal((2, 10, 112), "float32"))
+
+
+@pytest.mark.parametrize("name", sorted({p.stem for p in EXAMPLES.glob("*.yaml")} - {"swiglu"}))
 def test_example(device, name):
     if name == "quantize_per_token":
         skip_unless_held(device, "float8_e4m3fn")

@@ -1,11 +1,14 @@
 """The fitting script finds minimax fits, and wrote the coefficients that the kernels use."""
 
+import sys
+
 import pytest
 from mpmath import mp, mpf
 
 from fitting.families import families
 from fitting.minimax import Problem, fit, round_to
 from fitting.tables import WORKING_PRECISION
+from support.installed import run
 
 
 @pytest.fixture(autouse=True)
@@ -16,7 +19,10 @@ def working_precision():
 
 @pytest.mark.parametrize("family", families().values(), ids=lambda family: family.name)
 def test_the_coefficients_are_reproduced(family):
-    assert family.render() == family.output.read_text(encoding="utf-8")
+    # In a process of its own, as the last bits of mpmath's samples depend on what it has cached.
+    program = f"from fitting.families import families; print(families()[{family.name!r}].render())"
+    rendered = run(sys.executable, "-c", program, cwd=family.output.parents[1])
+    assert rendered == family.output.read_text(encoding="utf-8") + "\n"
 
 
 def test_a_power_is_fitted_as_chebyshev_found():

@@ -54,6 +54,6 @@ def test_integers_are_not_wrapped_into_a_fixed_dtype(tmp_path):
         f(np.float32([1]), np.int32([1 << 20]))
 
 
-def test_a_pre_dispatch_trace_is_refused_and_does_not_record_a_constant():
-    with pytest.raises(TypeError, match="would not see it"):
-        make_fx(lambda x: ops.exp(x) + 1, pre_dispatch=True)(torch.ones(3))
+def test_a_pre_dispatch_trace_does_not_record_a_constant():
+    traced = make_fx(lambda x: ops.exp(x) + 1, pre_dispatch=True)(torch.ones(3))
+    assert traced(torch.zeros(3)).tolist() == [2, 2, 2]

@@ -58,7 +58,8 @@ def calls(height, width):
         giving(x.sum(0), gradient, lib.product, row, x),
         giving(x.sum(0), gradient, lib.dot, row, x, 1),
         giving(2 * counts, gradient, lib.nested, x, rows),
-        raising(IndexError, lib.nested, x, wrong_rows),
+        # An empty result reads no index.
+        *[raising(IndexError, lib.nested, x, wrong_rows)] * bool(width),
         raising(ValueError, lib.product, x, y, out=np.float32([0])),
         raising(TypeError, lib.product, x, "y"),
     ]
