@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 
@@ -22,3 +23,10 @@ def private_cache(request, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(os.environ, "OPSMITH_CACHE_DIR", str(folder))
         yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def jax_precision(request):
+    """The benchmarks turn on JAX's 64 bits for the whole process, which other tests do not want."""
+    if jax := sys.modules.get("jax"):
+        jax.config.update("jax_enable_x64", request.path.parent.name == "benchmarks")

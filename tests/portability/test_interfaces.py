@@ -78,6 +78,8 @@ def test_a_schema_loads_differentiates_and_is_freed():
     library = opsmith.load("- {func: 'cube(Tensor x) -> Tensor', dtypes: double, pointwise: x**3}")
     result, pull_back = opsmith.vjp(library.cube, np.array([2.0]))
     assert (result.tolist(), pull_back(np.ones(1))[0].tolist()) == ([8], [12])
+    # Where PyTorch is loaded, torch.ops holds the first library of this name and code.
+    opsmith.Library("unused", library._binary, library._schema)
     unused = weakref.ref(opsmith.Library("unused", library._binary, library._schema))
     gc.collect()
     assert unused() is None
