@@ -1,7 +1,5 @@
-"""The suites that measure what reaching an op costs: through JAX, and at import."""
+"""The suite that measures what reaching an op through JAX costs."""
 
-import subprocess
-import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -17,13 +15,6 @@ from .report import Report, Verdict, duration, factor
 from .settings import Settings
 
 _MOST_OVER_NUMPY = 1.1
-_MOST_IMPORT_SECONDS = 0.03
-_IMPORT = """
-import time, numpy
-start = time.perf_counter()
-from opsmith import ops
-print(time.perf_counter() - start)
-"""
 
 Function = Callable[..., Any]
 
@@ -74,16 +65,3 @@ def _cases(settings: Settings) -> Iterator[tuple[str, Function, list[Array]]]:
         yield f"permute_copy, {shape}", partial(ops.permute_copy, dims=(1, 0)), [x]
         one_hot = partial(ops.one_hot, num_classes=columns, dtype="float32")
         yield f"one_hot, {shape}", one_hot, [labels]
-
-
-def importing(settings: Settings) -> Report:
-    command = [sys.executable, "-c", _IMPORT]
-    seconds = min(float(subprocess.check_output(command)) for _ in range(5))
-    work = "`from opsmith import ops`"
-    return Report(
-        "Importing the built-in library",
-        "The best of five new processes that have imported NumPy.",
-        ["Ops", "Time"],
-        [[str(len(ops.__all__)), duration(seconds)]],
-        verdicts=[Verdict(work, "30 ms", duration(seconds), seconds <= _MOST_IMPORT_SECONDS)],
-    )

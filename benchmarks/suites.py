@@ -48,6 +48,7 @@ SUITES = {
     "torch_calls": Suite("training:torch_calls", depends_on_threads=False, by_default=False),
     "torch_large": Suite("training:torch_large", by_default=False),
     "training": Suite("training:training", by_default=False, compiles=True),
+    "jax": Suite("bridges:through_jax", by_default=False),
     "startup": Suite("footprint:startup"),
     "reload": Suite("loading:reload", by_default=False),
     "generate": Suite("building:generate", by_default=False),
