@@ -74,7 +74,7 @@ def use_builder(builder: Builder | None) -> None:
 
 def _build_with_nvcc(wanted: Wanted | None) -> ctypes.CDLL:
     # Imported here, so that a library which holds its kernels never pays for the generator.
-    from opsmith.codegen.cuda.compiler import nvcc
+    from opsmith.codegen.build.cuda_compiler import nvcc
     from opsmith.codegen.cuda.modules import load_module
 
     return load_module(nvcc(), wanted)

@@ -22,9 +22,9 @@ from opsmith.cache import (
 from opsmith.snapshot import Snapshot, read_bytes
 from opsmith.system import library_file
 
-from ..cuda.compiler import requested_nvcc
 from ..emit.library import render_library
 from ..ir.op import Op
+from .cuda_compiler import requested_nvcc
 from .eviction import build_folder, make_room_for
 from .folder import replace_file
 from .library import LIBRARY, library_project, sources_project

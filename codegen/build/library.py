@@ -9,11 +9,11 @@ from pathlib import Path
 
 from opsmith.system import library_file
 
-from ..cuda.compiler import CudaCompiler
 from ..emit.library import LibrarySources, OpSources, render_library
 from ..ir.op import Op
 from ..system import file_lock
 from .bundles import bundle
+from .cuda_compiler import CudaCompiler
 from .folder import runtime_files, write_files
 from .ledger import run_checked
 from .ninja import Graph

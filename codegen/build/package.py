@@ -13,12 +13,12 @@ import numpy
 from opsmith.cache import GENERATOR, sources_digest
 from opsmith.system import library_file
 
-from ..cuda.compiler import requested_nvcc
 from ..dtypes import ARRAY_DTYPES
 from ..emit.library import ISA_NAMES
 from ..emit.templates import render
 from ..schema import parameters
 from .core import BUILT_INS, CPP_LIBRARY, Core
+from .cuda_compiler import requested_nvcc
 from .folder import RUNTIME, replace_file
 from .ledger import run_checked
 from .library import LIBRARY, Project, locked, sources_project

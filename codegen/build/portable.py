@@ -6,9 +6,9 @@ from pathlib import Path
 
 from opsmith.snapshot import Snapshot
 
-from ..cuda.compiler import requested_nvcc
 from ..language.library import Watcher
 from ..stubs import render_stub
+from .cuda_compiler import requested_nvcc
 from .library import STEM, Project, locked, sources_project
 from .parallel import Rendering, sources_of
 from .toolchain import Toolchain

@@ -15,9 +15,9 @@ from opsmith.cache import BINARIES, GENERATOR, SIZE, cache_folder, digest, sourc
 from opsmith.snapshot import BUILT_IN_SCHEMA
 from opsmith.system import library_file
 
-from ..cuda.compiler import requested_nvcc
 from ..schema.reader import read_entries
 from ..stubs import render_stub
+from .cuda_compiler import requested_nvcc
 from .eviction import build_folder, make_room_for
 from .folder import RUNTIME, replace_file
 from .package import build_package

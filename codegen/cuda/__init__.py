@@ -1,1 +1,1 @@
-"""Finds the CUDA toolkit, and renders and builds CUDA modules for a GPU or the host executor."""
+"""Builds CUDA modules in the cache on first use, for a GPU or the host executor."""

@@ -6,11 +6,11 @@ import ctypes
 from dataclasses import replace
 from pathlib import Path
 
+from ..build.cuda_compiler import CudaCompiler
 from ..build.folder import RUNTIME, runtime_files
 from ..build.library import Project
 from ..build.ninja import Graph
 from ..build.toolchain import Toolchain
-from .compiler import CudaCompiler
 from .modules import link_and_load
 
 

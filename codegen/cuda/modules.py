@@ -5,25 +5,21 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from opsmith.cache import cache_root
 
 from ..build.cache import publish
+from ..build.cuda_compiler import CudaCompiler
 from ..build.eviction import build_folder
 from ..build.folder import runtime_files
 from ..build.library import LIBRARY, Project
 from ..build.ninja import BuildError, Graph
 from ..build.selection import ops_named
 from ..emit.library import OpSources, render_library
-from .compiler import CudaCompiler
-
-if TYPE_CHECKING:
-    from opsmith.cuda import Wanted
 
 
-def load_module(compiler: CudaCompiler, wanted: Wanted | None) -> ctypes.CDLL:
-    """Builds what is stale, and opens it. With None, the module holds the services."""
+def load_module(compiler: CudaCompiler, wanted: tuple[Path, str, str] | None) -> ctypes.CDLL:
+    """Opens the module of the op with this schema, name and fingerprint, or else the services."""
     ops = [_render(*wanted)] if wanted else []
     project = Project({}, Graph())
     objects = compiler.add_module(project.graph, project.files, ops, services=not ops)

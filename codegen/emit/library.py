@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..collector import collector_paused
-from ..cuda.traits import traits_of
 from ..ir.op import Flag, Op
 from ..ir.routes import steps_of
 from ..schema.model import OpKind
 from .bodies import Bodies, struct_name
+from .cuda_traits import traits_of
 from .dispatch import call_arguments
 from .rules import RulePrinter
 from .table import table_of

@@ -18,9 +18,9 @@ from functools import partial
 import opsmith
 from opsmith.cache import cache_root
 
+from ..build.cuda_toolkit import choose_architectures, find_gpus, find_toolkit, load_driver
 from ..build.ninja import BuildError, find_ninja
 from ..build.toolchain import Toolchain
-from ..cuda.toolkit import choose_architectures, find_gpus, find_toolkit, load_driver
 from ..diagnostics import listing
 from ..system import join_command
 from .disassembly import find_tool

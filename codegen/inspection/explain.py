@@ -8,13 +8,13 @@ import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from ..build.cuda_compiler import CudaCompiler, nvcc
+from ..build.cuda_toolkit import choose_architectures, find_gpus, find_toolkit
 from ..build.eviction import build_folder
 from ..build.folder import runtime_files
 from ..build.library import Project
 from ..build.ninja import Graph, run_ninja
-from ..cuda.compiler import CudaCompiler, nvcc
 from ..cuda.modules import module_folder
-from ..cuda.toolkit import choose_architectures, find_gpus, find_toolkit
 from ..dtypes import ARRAY_DTYPES, DType
 from ..emit.library import OpSources, render_library
 from ..ir.op import Flag, Op

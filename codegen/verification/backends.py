@@ -20,9 +20,9 @@ from typing import Any
 
 import opsmith
 
+from ..build.cuda_toolkit import find_gpus
 from ..build.ninja import BuildError
 from ..build.toolchain import Toolchain
-from ..cuda.toolkit import find_gpus
 from ..system import ran_out_of_time
 from .floats import Array
 from .references import Arguments

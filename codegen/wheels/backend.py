@@ -17,7 +17,7 @@ from setuptools.build_meta import (
     prepare_metadata_for_build_wheel,
 )
 
-from ..cuda.toolkit import ToolkitError, find_toolkit
+from ..build.cuda_toolkit import ToolkitError, find_toolkit
 from .settings import read_settings
 
 __all__ = [

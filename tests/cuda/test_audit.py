@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from opsmith.codegen.build.cuda_compiler import nvcc
 from opsmith.codegen.cli import main
-from opsmith.codegen.cuda.compiler import nvcc
 from opsmith.codegen.dtypes import FLOAT32, FLOAT64
 from opsmith.codegen.inspection import explain
 from opsmith.codegen.inspection.audit import BUDGET, Audited, Rule, audit_kernels

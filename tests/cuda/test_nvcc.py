@@ -9,9 +9,9 @@ import pytest
 
 import opsmith
 from opsmith import ops
+from opsmith.codegen.build import cuda_toolkit as toolkit
+from opsmith.codegen.build.cuda_toolkit import find_gpus, find_toolkit
 from opsmith.codegen.cli import main
-from opsmith.codegen.cuda import toolkit
-from opsmith.codegen.cuda.toolkit import find_gpus, find_toolkit
 from opsmith.cuda import use_builder
 from support.nvcc import compile_strictly, rendered
 from support.schemas import entry, write_schema

@@ -2,8 +2,8 @@
 
 import pytest
 
-from opsmith.codegen.cuda import toolkit
-from opsmith.codegen.cuda.toolkit import ToolkitError, choose_architectures, find_toolkit
+from opsmith.codegen.build import cuda_toolkit as toolkit
+from opsmith.codegen.build.cuda_toolkit import ToolkitError, choose_architectures, find_toolkit
 
 
 @pytest.fixture(autouse=True)

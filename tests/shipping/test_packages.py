@@ -11,9 +11,9 @@ import pytest
 from packaging.requirements import Requirement
 from setuptools.errors import SetupError
 
+from opsmith.codegen.build.cuda_toolkit import ToolkitError
 from opsmith.codegen.build.toolchain import Toolchain
 from opsmith.codegen.cli import main
-from opsmith.codegen.cuda.toolkit import ToolkitError
 from opsmith.codegen.wheels import backend
 from opsmith.codegen.wheels.scaffold import direct_url
 from opsmith.codegen.wheels.settings import read_settings

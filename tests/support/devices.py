@@ -46,7 +46,7 @@ class TorchDevice(devices.TorchDevice):
 @functools.cache
 def real_devices() -> dict[str, type]:
     """By name, the array libraries that can reach a GPU here."""
-    from opsmith.codegen.cuda.toolkit import find_gpus
+    from opsmith.codegen.build.cuda_toolkit import find_gpus
 
     if SANITIZED in os.environ or not find_gpus():
         return {}

@@ -9,9 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from opsmith import ops
+from opsmith.codegen.build.cuda_compiler import nvcc
 from opsmith.codegen.build.library import Project
 from opsmith.codegen.build.ninja import Graph
-from opsmith.codegen.cuda.compiler import nvcc
 from opsmith.codegen.cuda.modules import link_and_load, module_folder
 from opsmith.codegen.derivatives import derived_ops
 from opsmith.codegen.dtypes import FLOAT32, DType

@@ -13,8 +13,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..build.ninja import BuildError
 from ..diagnostics import listing
+from .ninja import BuildError
 
 OLDEST_ARCHITECTURE = 75
 _VERSIONS = (12, 13)

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..build.bundles import bundle
-from ..build.folder import runtime_files
-from ..build.ninja import Graph
-from ..build.toolchain import Toolchain
 from ..emit.library import OpSources
 from ..emit.templates import render
-from .toolkit import choose_architectures, find_toolkit
+from .bundles import bundle
+from .cuda_toolkit import choose_architectures, find_toolkit
+from .folder import runtime_files
+from .ninja import Graph
+from .toolchain import Toolchain
 
 _FLAGS = ("-std=c++17", "-O2", "-Xcompiler=-fPIC,-fvisibility=hidden,-Wall,-Wextra")
 # Every operation rounds as written, in kernels and in the host code that works out their uniforms.
