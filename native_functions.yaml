@@ -693,7 +693,7 @@
   dtypes: floating
   ulp: 4
   error_scale: 0.4 / sqrt(abs(self)) if abs(self) > 2 else 0
-  reference: opsmith.special_references.bessel_j0
+  reference: opsmith.references.special.bessel_j0
   samples:
     self: anything, uniform(-40, 40)
   pointwise: bessel_j0(self)
@@ -703,7 +703,7 @@
   dtypes: floating
   ulp: 4
   error_scale: 0.4 / sqrt(abs(self)) if abs(self) > 3 else 0
-  reference: opsmith.special_references.bessel_j1
+  reference: opsmith.references.special.bessel_j1
   samples:
     self: anything, uniform(-40, 40)
   pointwise: bessel_j1(self)
@@ -713,7 +713,7 @@
   dtypes: floating
   ulp: 4
   error_scale: 0.4 / sqrt(self) if self > 0.5 else 0
-  reference: opsmith.special_references.bessel_y0
+  reference: opsmith.references.special.bessel_y0
   samples:
     self: anything, uniform(0, 3), uniform(0, 40)
   pointwise: bessel_y0(self)
@@ -723,7 +723,7 @@
   dtypes: floating
   ulp: 4
   error_scale: 0.4 / sqrt(self) if self > 1.5 else 0
-  reference: opsmith.special_references.bessel_y1
+  reference: opsmith.references.special.bessel_y1
   samples:
     self: anything, uniform(0, 3), uniform(0, 40)
   pointwise: bessel_y1(self)
@@ -740,7 +740,7 @@
   aliases: [modified_bessel_i0]
   dtypes: floating
   ulp: 4
-  reference: opsmith.special_references.i0
+  reference: opsmith.references.special.i0
   samples:
     self: anything, uniform(-40, 40)
   pointwise: i0(self)
@@ -750,7 +750,7 @@
   aliases: [modified_bessel_i1]
   dtypes: floating
   ulp: 4
-  reference: opsmith.special_references.i1
+  reference: opsmith.references.special.i1
   samples:
     self: anything, uniform(-40, 40)
   pointwise: i1(self)
@@ -759,7 +759,7 @@
   doc: "`exp(-abs(self)) * i0(self)`."
   dtypes: floating
   ulp: 4
-  reference: opsmith.special_references.i0e
+  reference: opsmith.references.special.i0e
   samples:
     self: anything, uniform(-40, 40)
   pointwise: i0e(self)
@@ -768,7 +768,7 @@
   doc: "`exp(-abs(self)) * i1(self)`."
   dtypes: floating
   ulp: 4
-  reference: opsmith.special_references.i1e
+  reference: opsmith.references.special.i1e
   samples:
     self: anything, uniform(-40, 40)
   pointwise: i1e(self)
@@ -777,28 +777,28 @@
   doc: The modified Bessel function of the second kind, of order 0.
   dtypes: floating
   ulp: 4
-  reference: opsmith.special_references.modified_bessel_k0
+  reference: opsmith.references.special.modified_bessel_k0
   pointwise: modified_bessel_k0(self)
 
 - func: modified_bessel_k1(Tensor self) -> Tensor
   doc: The modified Bessel function of the second kind, of order 1.
   dtypes: floating
   ulp: 4
-  reference: opsmith.special_references.modified_bessel_k1
+  reference: opsmith.references.special.modified_bessel_k1
   pointwise: modified_bessel_k1(self)
 
 - func: scaled_modified_bessel_k0(Tensor x) -> Tensor
   doc: "`exp(x) * modified_bessel_k0(x)`."
   dtypes: floating
   ulp: 4
-  reference: opsmith.special_references.scaled_modified_bessel_k0
+  reference: opsmith.references.special.scaled_modified_bessel_k0
   pointwise: scaled_modified_bessel_k0(x)
 
 - func: scaled_modified_bessel_k1(Tensor x) -> Tensor
   doc: "`exp(x) * modified_bessel_k1(x)`."
   dtypes: floating
   ulp: 4
-  reference: opsmith.special_references.scaled_modified_bessel_k1
+  reference: opsmith.references.special.scaled_modified_bessel_k1
   pointwise: scaled_modified_bessel_k1(x)
 
 - func: airy_ai(Tensor x) -> Tensor
@@ -806,7 +806,7 @@
   dtypes: floating
   ulp: 4
   error_scale: 0.28 / sqrt(sqrt(-x)) if x < -2 else 0
-  reference: opsmith.special_references.airy_ai
+  reference: opsmith.references.special.airy_ai
   samples:
     x: anything, uniform(-4, 4), uniform(-100, 100)
   pointwise: airy_ai(x)
@@ -819,7 +819,7 @@
   dtypes: floating
   ulp: 4
   error_scale: abs(x * chebyshev_polynomial_t(x, trunc(n) - 1))
-  reference: opsmith.special_references.chebyshev_polynomial_t
+  reference: opsmith.references.special.chebyshev_polynomial_t
   samples:
     x: anything, uniform(-1.1, 1.1)
     n: whole(-1, 40)
@@ -830,7 +830,7 @@
   dtypes: floating
   ulp: 4
   error_scale: abs(x * chebyshev_polynomial_u(x, trunc(n) - 1))
-  reference: opsmith.special_references.chebyshev_polynomial_u
+  reference: opsmith.references.special.chebyshev_polynomial_u
   samples:
     x: anything, uniform(-1.1, 1.1)
     n: whole(-1, 40)
@@ -841,7 +841,7 @@
   dtypes: floating
   ulp: 4
   error_scale: abs(x * chebyshev_polynomial_v(x, trunc(n) - 1))
-  reference: opsmith.special_references.chebyshev_polynomial_v
+  reference: opsmith.references.special.chebyshev_polynomial_v
   samples:
     x: anything, uniform(-1.1, 1.1)
     n: whole(-1, 40)
@@ -852,7 +852,7 @@
   dtypes: floating
   ulp: 4
   error_scale: abs(x * chebyshev_polynomial_w(x, trunc(n) - 1))
-  reference: opsmith.special_references.chebyshev_polynomial_w
+  reference: opsmith.references.special.chebyshev_polynomial_w
   samples:
     x: anything, uniform(-1.1, 1.1)
     n: whole(-1, 40)
@@ -863,7 +863,7 @@
   dtypes: floating
   ulp: 4
   error_scale: abs((2 * x - 1) * shifted_chebyshev_polynomial_t(x, trunc(n) - 1))
-  reference: opsmith.special_references.shifted_chebyshev_polynomial_t
+  reference: opsmith.references.special.shifted_chebyshev_polynomial_t
   samples:
     x: anything, uniform(-0.1, 1.1)
     n: whole(-1, 40)
@@ -874,7 +874,7 @@
   dtypes: floating
   ulp: 4
   error_scale: abs((2 * x - 1) * shifted_chebyshev_polynomial_u(x, trunc(n) - 1))
-  reference: opsmith.special_references.shifted_chebyshev_polynomial_u
+  reference: opsmith.references.special.shifted_chebyshev_polynomial_u
   samples:
     x: anything, uniform(-0.1, 1.1)
     n: whole(-1, 40)
@@ -885,7 +885,7 @@
   dtypes: floating
   ulp: 4
   error_scale: abs((2 * x - 1) * shifted_chebyshev_polynomial_v(x, trunc(n) - 1))
-  reference: opsmith.special_references.shifted_chebyshev_polynomial_v
+  reference: opsmith.references.special.shifted_chebyshev_polynomial_v
   samples:
     x: anything, uniform(-0.1, 1.1)
     n: whole(-1, 40)
@@ -896,7 +896,7 @@
   dtypes: floating
   ulp: 4
   error_scale: abs((2 * x - 1) * shifted_chebyshev_polynomial_w(x, trunc(n) - 1))
-  reference: opsmith.special_references.shifted_chebyshev_polynomial_w
+  reference: opsmith.references.special.shifted_chebyshev_polynomial_w
   samples:
     x: anything, uniform(-0.1, 1.1)
     n: whole(-1, 40)
@@ -907,7 +907,7 @@
   dtypes: floating
   ulp: 4
   error_scale: abs(x * hermite_polynomial_h(x, trunc(n) - 1))
-  reference: opsmith.special_references.hermite_polynomial_h
+  reference: opsmith.references.special.hermite_polynomial_h
   samples:
     x: anything, uniform(-9, 9)
     n: whole(-1, 40)
@@ -918,7 +918,7 @@
   dtypes: floating
   ulp: 4
   error_scale: abs(x * hermite_polynomial_he(x, trunc(n) - 1))
-  reference: opsmith.special_references.hermite_polynomial_he
+  reference: opsmith.references.special.hermite_polynomial_he
   samples:
     x: anything, uniform(-12, 12)
     n: whole(-1, 40)
@@ -929,7 +929,7 @@
   dtypes: floating
   ulp: 4
   error_scale: abs((2 - (x + 1) / n) * laguerre_polynomial_l(x, trunc(n) - 1))
-  reference: opsmith.special_references.laguerre_polynomial_l
+  reference: opsmith.references.special.laguerre_polynomial_l
   samples:
     x: anything, uniform(-2, 150)
     n: whole(-1, 40)
@@ -940,7 +940,7 @@
   dtypes: floating
   ulp: 4
   error_scale: abs(x * legendre_polynomial_p(x, trunc(n) - 1))
-  reference: opsmith.special_references.legendre_polynomial_p
+  reference: opsmith.references.special.legendre_polynomial_p
   samples:
     x: anything, uniform(-1.1, 1.1)
     n: whole(-1, 40)
@@ -952,7 +952,7 @@
   doc: The regularised lower incomplete gamma function of order `self`, in which it has no derivative.
   dtypes: floating
   ulp: 4
-  reference: opsmith.special_references.gammainc
+  reference: opsmith.references.special.gammainc
   samples:
     self: anything, log_uniform(0.01, 300)
     other: anything, log_uniform(0.01, 300)
@@ -962,7 +962,7 @@
   doc: "`1 - gammainc(self, other)`, accurate where that is small."
   dtypes: floating
   ulp: 4
-  reference: opsmith.special_references.gammaincc
+  reference: opsmith.references.special.gammaincc
   samples:
     self: anything, log_uniform(0.01, 300)
     other: anything, log_uniform(0.01, 300)
@@ -974,7 +974,7 @@
   require: 1 <= p <= 1048576
   ulp: 4
   error_scale: 2 * multigammaln(0.5 * (p + 1) - min(self, 0), p) if self < 0.5 * (p - 1) else 0
-  reference: opsmith.special_references.multigammaln
+  reference: opsmith.references.special.multigammaln
   samples:
     self: anything, uniform(-5, 30)
     p: [1, 2, 3, 10]
@@ -985,7 +985,7 @@
   dtypes: floating
   ulp: 4
   error_scale: zeta(self, abs(other - round(other))) if other < 0 and self > 2 * floor(self / 2) else 0
-  reference: opsmith.special_references.zeta
+  reference: opsmith.references.special.zeta
   samples:
     self: anything, uniform(1, 12), whole(2, 40)
     other: anything, uniform(-10, 10), log_uniform(0.01, 1000)
@@ -1066,7 +1066,7 @@
 - func: var.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=None, bool keepdim=False) -> Tensor
   doc: The sum of squared deviations from the mean, over the count less `correction` (by default 1).
   <<: *moment
-  reference: opsmith.row_references.var
+  reference: opsmith.references.rows.var
   rowwise: variance(self, 1 if correction is None else correction)
   derivative: grad * variance_slope(self, 1 if correction is None else correction)
 
@@ -1079,7 +1079,7 @@
 - func: std.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=None, bool keepdim=False) -> Tensor
   doc: The square root of `var`.
   <<: *moment
-  reference: opsmith.row_references.std
+  reference: opsmith.references.rows.std
   rowwise: standard_deviation(self, 1 if correction is None else correction)
   derivative: grad * standard_deviation_slope(self, 1 if correction is None else correction)
 
@@ -1096,7 +1096,7 @@
   ulp: 8
   error_scale: norm(self, ord) / abs(ord) if 0 < abs(ord) < 1 else 0
   helpers: kernels/norms.py
-  reference: opsmith.row_references.vector_norm
+  reference: opsmith.references.rows.vector_norm
   samples: {ord: [2, 0, 1, 3, 0.5, -1, inf, -inf]}
   rowwise: norm(self, ord)
 
@@ -1112,7 +1112,7 @@
   ulp: 8
   error_scale: max(abs(standardized(input, eps))) * (1.0 if weight is None else abs(weight))
   helpers: kernels/moments.py
-  reference: opsmith.row_references.layer_norm
+  reference: opsmith.references.rows.layer_norm
   rowwise: |
     y = standardized(input, eps)
     return fma(y, 1.0 if weight is None else weight, -0.0 if bias is None else bias)
@@ -1129,7 +1129,7 @@
   dims: range(-len(normalized_shape), 0)
   ulp: 8
   helpers: kernels/moments.py
-  reference: opsmith.row_references.rms_norm
+  reference: opsmith.references.rows.rms_norm
   samples: {eps: [1e-6, 0.5, None]}
   rowwise: |
     y = over_root_mean_square(input, EPSILON if eps is None else eps)
@@ -1147,7 +1147,7 @@
   ulp: 8
   error_scale: abs(max(self))
   helpers: kernels/softmax.py
-  reference: opsmith.row_references.logsumexp
+  reference: opsmith.references.rows.logsumexp
   rowwise: logsumexp(self, short=T in (float16, bfloat16))
   derivative: spread_by_softmax(self, grad, short=T in (float16, bfloat16))
 
@@ -1157,7 +1157,7 @@
   dims: dim
   ulp: 4
   helpers: kernels/softmax.py
-  reference: opsmith.row_references.softmax
+  reference: opsmith.references.rows.softmax
   rowwise: softmax(self, short=T in (float16, bfloat16))
   derivative: softmax_gradient(self, grad, short=T in (float16, bfloat16))
 
@@ -1167,7 +1167,7 @@
   dims: dim
   ulp: 8
   helpers: kernels/softmax.py
-  reference: opsmith.row_references.log_softmax
+  reference: opsmith.references.rows.log_softmax
   rowwise: log_softmax(self, short=T in (float16, bfloat16))
   derivative: grad - spread_by_softmax(self, sum(grad), short=T in (float16, bfloat16))
 

@@ -5,7 +5,8 @@ import pytest
 from mpmath import mp, mpf
 
 import opsmith
-from opsmith import ops, special_references
+from opsmith import ops
+from opsmith.references import special
 from support.schemas import entry, write_schema
 
 SMALL = [1e-9, 0.003, 0.4, 0.99, 1.0, 1.01, 1.7, 3.3, 7.1, 14.0, 15.0, 41.5]
@@ -59,7 +60,7 @@ def derivatives(tmp_path_factory):
 
 
 def exact_function(name, n):
-    reference = getattr(special_references, name, mp.sinc)
+    reference = getattr(special, name, mp.sinc)
     return {
         "x": reference,
         "x, n": lambda x: reference(x, mpf(n)),

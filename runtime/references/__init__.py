@@ -1,7 +1,8 @@
 """High-precision references that a schema can name with `reference:`, where mpmath has none.
 
 Each takes finite mpmath numbers and works at mpmath's current precision. At a pole it raises
-`ValueError` or `ZeroDivisionError`, as mpmath's own functions do.
+`ValueError` or `ZeroDivisionError`, as mpmath's own functions do. This module has the elementary
+functions and activations; `special` and `rows` have the rest.
 """
 
 from mpmath import mp, mpf
