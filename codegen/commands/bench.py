@@ -15,16 +15,17 @@ import opsmith
 
 from ..diagnostics import SchemaError, counted
 from ..inspection.tables import duration, factor, figure, table
-from ..verification import counts, options, plots, references
+from ..verification import counts, plots, references
 from ..verification.timing import SIZES, OpTimings, Timing, copy_seconds, time_op
 from . import FINDING, SUCCESS, WrongCall, add_json, add_schema, print_json, progress
+from ._subjects import add_choice_of_ops, add_plot, chosen_subjects
 
 _BEYOND_CACHES = 1 << 29
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_schema(parser)
-    options.add_choice_of_ops(parser, default="float32")
+    add_choice_of_ops(parser, default="float32")
     add = parser.add_argument
     add(
         "--against",
@@ -41,12 +42,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"elements; repeatable (default: {', '.join(map(str, SIZES))})",
     )
     add("--threads", type=counts.counting, metavar="N", help="Opsmith's (default: all cores)")
-    options.add_plot(parser, "speed against size", "speed.png")
+    add_plot(parser, "speed against size", "speed.png")
     add_json(parser)
 
 
 def run(given: argparse.Namespace) -> int:
-    subjects = options.chosen_subjects(given)
+    subjects = chosen_subjects(given)
     peers = {op: name for op, _, name in (word.rpartition("=") for word in given.against)}
     if strays := set(peers) - {"", *(name for s in subjects for name in (s.name, *s.names))}:
         raise WrongCall(f"--against names '{min(strays)}', which is not among the ops to time")

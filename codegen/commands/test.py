@@ -9,7 +9,7 @@ from __future__ import annotations
 import argparse
 from contextlib import ExitStack, closing
 
-from ..verification import backends, counts, options, plots, report
+from ..verification import backends, counts, plots, report
 from ..verification.examination import Options, examine
 from . import (
     FINDING,
@@ -21,11 +21,12 @@ from . import (
     print_json,
     progress,
 )
+from ._subjects import add_choice_of_ops, add_plot, chosen_subjects
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_schema(parser)
-    options.add_choice_of_ops(parser)
+    add_choice_of_ops(parser)
     add = parser.add_argument
     add(
         "--backend",
@@ -42,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--seed", type=counts.natural, default=0, help="draws the inputs (default: 0)")
     add("--no-gradients", action="store_true", help="leave out vjp and jvp")
-    options.add_plot(parser, "error against input", "errors.png")
+    add_plot(parser, "error against input", "errors.png")
     add_json(parser)
 
 
@@ -63,7 +64,7 @@ def _backends(given: argparse.Namespace) -> tuple[list[str], dict[str, str]]:
 
 
 def run(given: argparse.Namespace) -> int:
-    subjects, (names, absent) = options.chosen_subjects(given), _backends(given)
+    subjects, (names, absent) = chosen_subjects(given), _backends(given)
     settings = Options(given.samples, given.seed, given.dtype or (), not given.no_gradients)
     results = []
     with ExitStack() as stack:

@@ -6,12 +6,12 @@ import argparse
 import importlib.util
 from pathlib import Path
 
-from ..commands import WrongCall
 from ..diagnostics import listing
 from ..dtypes import ARRAY_DTYPES
 from ..language.library import compile_schema
-from .plots import FORMATS
-from .subjects import Schema, Subject, UnknownOp, built_in_schema
+from ..verification.plots import FORMATS
+from ..verification.subjects import Schema, Subject, UnknownOp, built_in_schema
+from . import WrongCall
 
 
 def add_choice_of_ops(parser: argparse.ArgumentParser, default: str = "all") -> None:
