@@ -4,7 +4,13 @@ import sys
 import pytest
 
 # Each keeps a worker busy for a minute or more, so they start first and the run ends evenly.
-LONGEST = ["cuda/test_audit.py", "cuda/test_sanitized.py", "cuda/test_values.py", "shipping/"]
+LONGEST = [
+    "cuda/test_audit.py",
+    "cuda/test_sanitized.py",
+    "cuda/test_values.py",
+    "docs/test_samples.py",
+    "shipping/",
+]
 
 
 def pytest_collection_modifyitems(items):

@@ -1,4 +1,4 @@
-"""Holds each kernel's machine code to what an expert would write. See docs/cuda-audit.md."""
+"""Holds each kernel's machine code to what an expert would write. See docs/cuda-kernels.md."""
 
 from __future__ import annotations
 

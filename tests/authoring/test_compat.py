@@ -3,7 +3,6 @@
 import itertools
 import json
 import re
-import shlex
 import subprocess
 from importlib.resources import files
 from pathlib import Path
@@ -393,25 +392,6 @@ def test_git_revisions(tmp_path, compat, monkeypatch, capsys):
     for words, problem in ((["absent.yaml"], "neither a file"), (["HEAD:absent"], "has no file")):
         assert main(["compat", *words]) == 2
         assert problem in capsys.readouterr().err
-
-
-def test_the_one_hot_history_reads_as_the_docs_say(tmp_path, monkeypatch, capsys):
-    page = (ROOT / "docs/compat.md").read_text("utf-8")
-    (original,) = re.findall(r"^```yaml\n(.*?)^```", page, re.S | re.M)
-    added = {
-        "original": "",
-        "draft": ", ScalarType? dtype=None",
-        "merged": ", ScalarType dtype=long",
-    }
-    for name, argument in added.items():
-        text = original.replace("=-1)", f"=-1{argument})")
-        (tmp_path / f"{name}.yaml").write_text(text.replace("int64", "all") if argument else text)
-    monkeypatch.chdir(tmp_path)
-    statuses = []
-    for command, printed in re.findall(r"^\$ opsmith (.*?)\n(.*?)^```", page, re.S | re.M):
-        statuses.append(main(shlex.split(command)))
-        assert capsys.readouterr().out == printed
-    assert statuses == [1, 0, 1]
 
 
 def test_pytorch_s_own_file(tmp_path, capsys):

@@ -103,7 +103,7 @@ def test_the_docs_mark_each_op_of_theirs_that_is_over_the_budget(audits, built_i
         ]
         return {(row[0].strip(), k) for row in rows for k, cell in enumerate(row) if "**" in cell}
 
-    docs = (HERE.parents[1] / "docs/cuda-audit.md").read_text()
+    docs = (HERE.parents[1] / "docs/cuda-kernels.md").read_text()
     measured = explain.budget_table([own for own in built_in if f"| {own.slug} " in docs], audits)
     assert over(measured) <= over(docs), measured
 

@@ -6,8 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from opsmith.codegen.build.folder import RUNTIME
-from opsmith.codegen.build.toolchain import Toolchain
 from support.installed import ROOT, run
 from support.schemas import entry, write_schema
 
@@ -43,11 +41,6 @@ def test_the_example_runs_with_no_python(installed, tmp_path):
     for line, expected in zip(printed, (y.ravel(), y.min(1), y.max(1)), strict=True):
         np.testing.assert_allclose(np.float64(line.split()[1:]), expected, atol=6e-4)
     assert re.match(r"swiglu\(\): .*\(2, 3\)", error)
-
-    (sample,) = re.findall(r"^```cpp\n(.*?)^```", (ROOT / "docs/cpp.md").read_text(), re.S | re.M)
-    folders = [tmp_path / "layers.opsmith", RUNTIME / "include", RUNTIME / "cpp"]
-    command = Toolchain.find().compile_command("-fsyntax-only", *(f"-I{f}" for f in folders))
-    run(*command, "-xc++", "-", input=f'#include "layers.h"\nvoid f(float* pointer) {{\n{sample}}}')
 
 
 def test_calls_from_cpp_and_what_makes_cmake_build_again(installed, tmp_path):

@@ -1,0 +1,1 @@
+from support.installed import installed, opsmith_wheel  # noqa: F401
