@@ -2,12 +2,19 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 WORKERS ?= 2
+ifndef SEED
+SEED := $(shell date +%s)
+endif
 
-.PHONY: run test test-cuda accuracy fuzz portability sanitize gpu-check lint build format clean
+.PHONY: run bench test test-cuda accuracy fuzz portability sanitize gpu-check lint build format clean
 
 # Sets everything up, then prints the founding ops' error and speed beside their peers'.
 run: build
 	$(BIN)/python -m benchmarks
+
+# Times every kind of op through every interface. SEED repeats a run.
+bench: build
+	$(BIN)/python -m benchmarks.sweep --seed $(SEED) $(OPTIONS)
 
 # A file's tests share what they build, so each file goes to one worker.
 test: build
@@ -24,9 +31,6 @@ accuracy: build
 	$(BIN)/python -m benchmarks.accuracy.page
 
 # Gives the generator mutated schemas, random bodies, and input past its limits. SEED repeats a run.
-ifndef SEED
-SEED := $(shell date +%s)
-endif
 fuzz: build
 	$(BIN)/python -m fuzzing --seed $(SEED)
 	$(BIN)/python -m fuzzing.limits

@@ -1,19 +1,13 @@
 """Prints the ops' error, speed and memory beside their peers', as Markdown."""
 
-import importlib.util
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
-
 import opsmith
 from opsmith.codegen.commands import existing_file
 from opsmith.codegen.verification.counts import natural
 
-from .options import common_parser
+from .options import common_parser, require_peers
 from .report import Verdict, targets_report
-from .settings import ISA_VARIABLES, Settings
-from .suites import SUITES, run_suites, threads_text
-
-_PEERS = ("torch", "jax", "scipy", "mpmath", "ml_dtypes")
+from .settings import ISA_VARIABLES, Settings, run_confined
+from .suites import SUITES, threads_text
 
 
 def main() -> None:
@@ -33,17 +27,15 @@ def main() -> None:
     counts = sorted(set(options.threads or usual))
     if not 1 <= counts[0] <= counts[-1] <= cores:
         parser.error(f"--threads must be from 1 to {cores}")
-    if missing := [name for name in _PEERS if not importlib.util.find_spec(name)]:
-        parser.exit(1, f"The benchmarks need {', '.join(missing)}: pip install '.[bench]'\n")
+    require_peers(parser)
 
     verdicts: dict[str, list[Verdict]] = {}
     for threads in counts:
         settings = Settings(
             threads, options.seed, options.isa, options.scale, options.only, options.schema
         )
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
-            job = worker.submit(run_suites, names, settings, first=not verdicts)
-            verdicts[threads_text(threads)] = job.result()
+        found = run_confined(settings, "suites:run_suites", names, not verdicts)
+        verdicts[threads_text(threads)] = found
     method = "Each figure is the worst of its cases, through NumPy and through PyTorch."
     targets_report(verdicts, method).show()
 

@@ -122,14 +122,16 @@ def random_permutes(random: Random, count: int, least: int, most: int) -> Iterat
         for dim in np.argsort(shares)[:-1]:
             shape.append(_odd(elements ** shares[dim]))
         shape.append(_odd(elements / math.prod(shape)))
-        yield permute(tuple(random.permutation(shape).tolist()), _dims(random, ndim), dtype)
+        yield permute(
+            tuple(random.permutation(shape).tolist()), unmergeable_dims(random, ndim), dtype
+        )
 
 
 def _odd(size: float) -> int:
     return max(int(size) | 1, 3)
 
 
-def _dims(random: Random, ndim: int) -> tuple[int, ...]:
+def unmergeable_dims(random: Random, ndim: int) -> tuple[int, ...]:
     """A permutation that keeps no two dims together, since they would merge into one."""
     while True:
         dims = tuple(random.permutation(ndim).tolist())

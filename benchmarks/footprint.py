@@ -18,9 +18,10 @@ import numpy as np
 from opsmith import ops
 
 from .cases import MB, Array
-from .libraries import USER_SCHEMA, Call, numpy_library, torch_library
+from .libraries import USER_SCHEMA, numpy_library, torch_library
 from .report import Report, Verdict, duration
 from .settings import Settings
+from .stopwatch import Call
 
 _FIRST_RESULT = """
 import sys, numpy, opsmith

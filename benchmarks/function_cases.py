@@ -92,7 +92,7 @@ ARITHMETIC: Mapping[str, list[Arguments]] = {
 
 
 @dataclass(frozen=True)
-class _Draw:
+class Sampler:
     domain: Domain
 
     def __call__(self, random: Random, count: int) -> Array:
@@ -105,7 +105,7 @@ def function_cases(
     for op, calls in table.items():
         for call in calls:
             arguments = [
-                Input((count,), dtype, _Draw(a)) if isinstance(a, Domain) else a for a in call
+                Input((count,), dtype, Sampler(a)) if isinstance(a, Domain) else a for a in call
             ]
             inputs = [item for item in arguments if isinstance(item, Input)]
             name = f"{op}({call[0]})" if len(calls) > 1 else op

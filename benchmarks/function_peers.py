@@ -15,7 +15,7 @@ from .function_cases import ARITHMETIC, ELEMENTARY, SPECIAL
 
 Function = Callable[..., Any]
 
-_NAMES = (*SPECIAL, *ELEMENTARY, *ARITHMETIC)
+_NAMES = (*SPECIAL, *ELEMENTARY, *ARITHMETIC, "bitwise_and", "bitwise_xor")
 _ARRAY_NAMES = {
     "sub": "subtract",
     "mul": "multiply",

@@ -19,11 +19,12 @@ from opsmith.codegen.inspection.tables import paragraph
 
 from . import cases, kind_cases, libraries
 from .cases import MB, MIXED, POSITIVE, Case, Input
-from .contest import Clock, Contest, Outcome, speedups
-from .libraries import Call, Library, opsmith_through
+from .contest import Contest, Outcome, speedups
+from .libraries import Library, opsmith_through
 from .options import common_parser, positive
 from .report import Report, Verdict, at_least, duration, factor, targets_report
 from .settings import Settings
+from .stopwatch import Call, Clock
 
 # Of each array. A kernel then runs for far longer than it takes to launch the next.
 _LEAST_BYTES = 256 * MB

@@ -147,7 +147,7 @@ def _write_kv_cache(size: Size) -> Case:
     return replace(size.case("write_kv_cache", "", *arguments), rounds=False, mutated=(2, 3))
 
 
-def _corners(random: Random, count: int, side: int) -> Array:
+def corners(random: Random, count: int, side: int) -> Array:
     starts = random.uniform(0, 0.7 * side, (count, 2))
     return np.hstack([starts, starts + random.uniform(0.1 * side, 0.3 * side, (count, 2))])
 
@@ -157,7 +157,7 @@ def _roi_align(size: Size) -> Case:
 
     def rois(random: Random, count: int) -> Array:
         images = random.integers(2, size=(count // 5, 1))
-        return np.hstack([images, _corners(random, count // 5, side)]).ravel()
+        return np.hstack([images, corners(random, count // 5, side)]).ravel()
 
     # The peers hold all 16 samples of each result at once.
     boxes = Input((size.elements // (16 * 49 * channels) + 1, 5), size.dtype, rois)
@@ -167,7 +167,7 @@ def _roi_align(size: Size) -> Case:
 
 def _nms(size: Size) -> Case:
     size, count = replace(size, dtype="float32"), math.isqrt(size.elements)
-    boxes = Input((count, 4), size.dtype, lambda random, _: _corners(random, count, 800).ravel())
+    boxes = Input((count, 4), size.dtype, lambda random, _: corners(random, count, 800).ravel())
     return replace(size.case("nms", "", boxes, size.normal(count), 0.5), rounds=False)
 
 

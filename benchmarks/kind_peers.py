@@ -156,8 +156,8 @@ def _like_numpy(xp: Any, log_softmax: Callable[..., Any], silu: Callable[..., An
 
 
 def _places(xp: Any, dim: int, index: Any) -> tuple[Any, ...]:
-    rows, columns = map(xp.arange, index.shape)
-    return (index, columns) if dim == 0 else (rows[:, None], index)
+    places = xp.ix_(*map(xp.arange, index.shape))
+    return (*places[:dim], index, *places[dim + 1 :])
 
 
 def _silu(xp: Any, x: Any) -> Any:

@@ -19,12 +19,12 @@ from opsmith import ops
 
 from . import function_peers, kind_peers
 from .cases import Array
+from .stopwatch import Call
 
 Function = Callable[..., Any]
-Call = Callable[[], Any]
 
-USER_SCHEMA = Path(__file__).with_name("swiglu.yaml")
-_EXAMPLES = Path(__file__).parents[1] / "examples"
+_HERE = Path(__file__).parent
+USER_SCHEMA = _HERE / "swiglu.yaml"
 
 
 @dataclass(frozen=True)
@@ -46,13 +46,15 @@ class Library:
 
 
 def opsmith_through(library: Library) -> Library:
-    return Library(f"Ours, {library.name}", _our_op, library.adopt, ours=True)
+    return Library(f"Ours, {library.name}", our_op, library.adopt, ours=True)
 
 
 @cache
-def _our_op(name: str) -> Function:
-    schema = USER_SCHEMA if name == USER_SCHEMA.stem else _EXAMPLES / f"{name}.yaml"
-    function: Function = getattr(ops if name in ops.__all__ else opsmith.load(schema), name)
+def our_op(name: str) -> Function:
+    """A built-in op, or else the one whose schema is named for it, here or among the examples."""
+    schemas = (folder / f"{name}.yaml" for folder in (_HERE, _HERE.with_name("examples")))
+    library = ops if name in ops.__all__ else opsmith.load(next(filter(Path.exists, schemas)))
+    function: Function = getattr(library, name)
     return function
 
 
@@ -67,6 +69,7 @@ def _array_functions(xp: Any) -> dict[str, Function]:
     return {
         **function_peers.array_functions(xp),
         "where": xp.where,
+        "ones_like": xp.ones_like,
         "swiglu": lambda gate, up: gate / (1 + xp.exp(-gate)) * up,
         "to": lambda x, dtype: x.astype(dtype),
         "permute_copy": lambda x, dims: x.transpose(dims).copy(order="C"),
@@ -106,9 +109,12 @@ def torch_library(device: str) -> Library:
         **function_peers.torch_functions(),
         **kind_peers.torch_functions(),
         "where": torch.where,
+        "ones_like": torch.ones_like,
         "swiglu": lambda gate, up: torch.nn.functional.silu(gate) * up,
         "to": lambda x, dtype: x.to(getattr(torch, dtype)),
-        "permute_copy": lambda x, dims: x.permute(dims).contiguous(),
+        "permute_copy": lambda x, dims: x.permute(dims).clone(
+            memory_format=torch.contiguous_format
+        ),
         "one_hot": one_hot,
     }
     return Library("PyTorch", functions.get, adopt)
@@ -118,11 +124,12 @@ def compiled(eager: Library) -> Library:
     """The same functions under torch.compile, specialised to each case's shapes."""
 
     def bind(function: Function, *arguments: object, **keywords: object) -> Call:
-        torch.compiler.reset()  # Past its limit on recompiles, it would run eagerly.
-        traced = torch.compile(
-            lambda *given: function(*given, **keywords), fullgraph=True, dynamic=False
-        )
-        return partial(traced, *arguments)
+        def call(*given: object) -> Any:
+            return function(*given, **keywords)
+
+        # Compiled graphs hang on a code object, and each call would test all that share one.
+        call.__code__ = call.__code__.replace()
+        return partial(torch.compile(call, fullgraph=True, dynamic=False), *arguments)
 
     def one_hot(labels: torch.Tensor, classes: int, dtype: str) -> torch.Tensor:
         # This compiles to one pass, where `zeros` and `scatter_` stay two.
@@ -163,6 +170,7 @@ def jax_library(platform: str) -> Library:
         **function_peers.jax_functions(),
         **kind_peers.jax_functions(),
         "where": jax.numpy.where,
+        "ones_like": jax.numpy.ones_like,
         "swiglu": lambda gate, up: jax.nn.silu(gate) * up,
         "to": lambda x, dtype: x.astype(dtype),
         "permute_copy": jax.numpy.transpose,

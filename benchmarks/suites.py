@@ -61,9 +61,8 @@ def threads_text(count: int) -> str:
     return "1 thread" if count == 1 else f"{count} threads"
 
 
-def run_suites(names: Sequence[str], settings: Settings, first: bool) -> list[Verdict]:
-    """Prints the suites' reports. It needs a process of its own."""
-    settings.confine_process()
+def run_suites(settings: Settings, names: Sequence[str], first: bool) -> list[Verdict]:
+    """Prints the suites' reports."""
     if first:
         print(paragraph(_conditions(settings)), end="\n\n", flush=True)
     verdicts: list[Verdict] = []

@@ -14,12 +14,12 @@ from torch.nn import functional
 import opsmith
 
 from . import cases, kind_cases
+from .agreement import WrongResult
 from .cases import MB, Case
-from .contest import Contest, Outcome, WrongResult, speedups
+from .contest import Contest, Outcome, speedups
 from .footprint import peak_bytes
 from .kind_cases import DTYPES, Size, size_of
 from .libraries import (
-    Call,
     Function,
     Library,
     compiled,
@@ -29,6 +29,7 @@ from .libraries import (
 )
 from .report import Report, Verdict, at_least, duration, factor
 from .settings import Settings
+from .stopwatch import Call
 
 _HERE = Path(__file__).parent
 _SMALL_CALL = 8

@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 
 from benchmarks import cases, gpu, gpu_check, libraries
-from benchmarks.contest import Outcome, host_clock
+from benchmarks.contest import Outcome
 from benchmarks.settings import Settings
+from benchmarks.stopwatch import host_clock
 
 TINY = Settings(scale=1e-4)
 

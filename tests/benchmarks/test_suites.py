@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 
 from benchmarks import cases, kind_cases, kinds, libraries, report
-from benchmarks.contest import Contest, WrongResult
+from benchmarks.agreement import WrongResult
+from benchmarks.contest import Contest
 from benchmarks.settings import Settings
 from benchmarks.suites import SUITES
 

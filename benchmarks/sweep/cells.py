@@ -1,0 +1,68 @@
+"""A cell is one case through one interface. This is its record, and how it is judged."""
+
+import csv
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass, fields
+from pathlib import Path
+
+NUMPY, EAGER, GRADIENTS, COMPILED, JAX = INTERFACES = (
+    "NumPy",
+    "PyTorch",
+    "PyTorch, gradients",
+    "torch.compile",
+    "JAX",
+)
+# Of the fastest peer's speed, and of the memory's.
+LEAST = 0.9
+
+
+@dataclass(frozen=True)
+class Cell:
+    case: str
+    kind: str
+    dtype: str
+    layout: str
+    elements: int
+    isa: str
+    threads: int
+    interface: str
+    seconds: float
+    # The fastest of all.
+    peer: str
+    peer_seconds: float
+    # The fastest that is called in the same way, on the same library's arrays.
+    home_peer: str
+    home_seconds: float
+    # What the case's bytes take at the memory's bandwidth, or 0 if they may fit in a cache.
+    memory_seconds: float
+
+    def gain(self, at_home: bool = False) -> float:
+        return self._to_beat(at_home) / self.seconds
+
+    def is_memory_bound(self, at_home: bool = False) -> bool:
+        """The peer has reached the memory's bandwidth, so no one can be twice as fast."""
+        return self.memory_seconds >= LEAST * self._to_beat(at_home)
+
+    def is_met(self, at_home: bool = False) -> bool:
+        if self.is_memory_bound(at_home):
+            return self.memory_seconds >= LEAST * self.seconds
+        return self.gain(at_home) >= LEAST
+
+    def _to_beat(self, at_home: bool) -> float:
+        return self.home_seconds if at_home else self.peer_seconds
+
+
+def write_cells(path: Path, cells: Iterable[Cell]) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(field.name for field in fields(Cell))
+        for cell in cells:
+            writer.writerow(f"{x:.3e}" if isinstance(x, float) else x for x in astuple(cell))
+
+
+def read_cells(path: Path) -> list[Cell]:
+    with path.open(newline="", encoding="utf-8") as file:
+        return [
+            Cell(*(field.type(row[field.name]) for field in fields(Cell)))  # type: ignore[operator]
+            for row in csv.DictReader(file)
+        ]

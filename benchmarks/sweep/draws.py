@@ -1,0 +1,125 @@
+"""Draws a case's shape, dtypes, layout and axes, so that a run covers each choice evenly."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import TypeVar
+
+import numpy as np
+
+from ..cases import Array, Input, Random
+from .layouts import BROADCAST, CONTIGUOUS, LAYOUTS, Layout, Shape
+
+Choice = TypeVar("Choice", bound=Hashable)
+Values = Callable[[Random, int], Array]
+
+# The share of cases that are contiguous, and of those with several operands that mix dtypes.
+_CONTIGUOUS, _MIXED = 0.3, 0.3
+# By the first operand's dtype, narrower ones that every library promotes to it.
+_NARROWER = {
+    "float32": ("float16", "bfloat16", "int16", "uint8"),
+    "float64": ("float32", "int32", "int64"),
+    "int32": ("int8", "uint8"),
+    "int64": ("int32", "int16"),
+}
+
+
+@dataclass(frozen=True)
+class Operand(Input):
+    """Its `shape` is that of the dense array, of which the op sees a view."""
+
+    layout: Layout = CONTIGUOUS
+
+
+@dataclass
+class Dealer:
+    random: Random
+    dealt: Counter[tuple[str, Hashable]] = field(default_factory=Counter)
+
+    def deal(self, topic: str, choices: Sequence[Choice]) -> Choice:
+        """At random, among those that were dealt least often."""
+        shuffled = (choices[k] for k in self.random.permutation(len(choices)))
+        choice = min(shuffled, key=lambda choice: self.dealt[topic, choice])
+        self.dealt[topic, choice] += 1
+        return choice
+
+    def chance(self, share: float) -> bool:
+        return bool(self.random.random() < share)
+
+
+class Draw:
+    """The choices for one case. A work asks it for operands and axes."""
+
+    def __init__(
+        self,
+        dealer: Dealer,
+        elements: float,
+        dtypes: Sequence[str],
+        ranks: Sequence[int] = (1, 2, 3, 4),
+        broadcasts: bool = False,
+        strided: bool = True,
+    ) -> None:
+        self.dealer, self.dtype = dealer, dealer.deal("dtype", dtypes)
+        suited = [
+            layout
+            for layout in LAYOUTS[1:]
+            if set(layout.ranks) & set(ranks) and (broadcasts or layout is not BROADCAST)
+        ]
+        is_plain = not strided or dealer.chance(_CONTIGUOUS)
+        self.layout = CONTIGUOUS if is_plain else dealer.deal("layout", suited)
+        rank = dealer.deal("rank", [rank for rank in ranks if rank in self.layout.ranks])
+        self.shape = _shape(dealer.random, elements, rank)
+        self.details: list[str] = []
+
+    def first(self, values: Values, shape: Shape = (), dtype: str = "") -> Operand:
+        stored = self.layout.stored(shape or self.shape)
+        return Operand(stored, dtype or self.dtype, values, self.layout)
+
+    def other(self, values: Values, dtype: str = "", may_mix: bool = False) -> Operand:
+        """One that has the first's shape, or broadcasts to it. It has its layout half the time."""
+        if may_mix and self.dtype in _NARROWER and self.dealer.chance(_MIXED):
+            dtype = self.dealer.deal("narrower", _NARROWER[self.dtype])
+            self.details.append(f"with {dtype}")
+        if self.layout is BROADCAST:
+            ones = self.dealer.deal("ones", self._dim_sets())
+            shape = tuple(1 if dim in ones else size for dim, size in enumerate(self.shape))
+            self.details.append(f"by {shape_text(shape)}")
+            return self.dense(values, shape, dtype)
+        if self.layout is CONTIGUOUS or self.dealer.chance(0.5):
+            return self.first(values, dtype=dtype)
+        if "some contiguous" not in self.details:
+            self.details.append("some contiguous")
+        return self.dense(values, self.shape, dtype)
+
+    def dense(self, values: Values, shape: Shape, dtype: str = "") -> Operand:
+        return Operand(shape, dtype or self.dtype, values)
+
+    def dim(self) -> int:
+        dim = self.dealer.deal(f"dim of {len(self.shape)}", range(len(self.shape)))
+        self.details.append(f"dim {dim}")
+        return dim
+
+    def dims(self) -> int | tuple[int, ...]:
+        if len(self.shape) == 1 or self.dealer.chance(0.6):
+            return self.dim()
+        dims = self.dealer.deal("dims", [dims for dims in self._dim_sets() if len(dims) > 1])
+        self.details.append(f"dims {' '.join(map(str, dims))}")
+        return dims
+
+    def _dim_sets(self) -> list[tuple[int, ...]]:
+        dims = range(len(self.shape))
+        return [chosen for count in dims for chosen in combinations(dims, count + 1)]
+
+
+def shape_text(shape: Shape) -> str:
+    return "x".join(map(str, shape))
+
+
+def _shape(random: Random, elements: float, rank: int) -> Shape:
+    """The dims share the exponent unevenly, so that some are very short."""
+    shares = np.sort(random.dirichlet([2.0] * rank))
+    sizes = [round(elements**share) for share in shares[:-1]]
+    sizes.append(max(round(elements / math.prod(sizes)), 1))
+    return tuple(random.permutation(sizes).tolist())
