@@ -5,15 +5,21 @@ from typing import Any
 
 
 def call(op: Any, /, *args: Any, **kwargs: Any) -> Any:
-    torch = sys.modules.get("torch")
-    if torch is not None and torch.compiler.is_dynamo_compiling():
-        # Dynamo runs an import as it traces, so ops are registered in time even if this is the
-        # program's first use of them.
-        from opsmith.torch import compiling
+    # Each name that Dynamo meets is a guard on every call. A module that it meets by two routes,
+    # as it would `torch`, is a slow one.
+    if "torch" in sys.modules:
+        from torch.compiler import is_dynamo_compiling
 
-        if compiling.is_for_torch(args, kwargs):
-            # Dynamo guards on each of these names, and so tells ops and builds apart.
-            library = op._library
-            return compiling.call_op(library._name, library._digest, op.__qualname__, args, kwargs)
-        torch._dynamo.graph_break()
+        if is_dynamo_compiling():
+            # Dynamo runs an import as it traces, so ops are registered in time even if this is the
+            # program's first use of them.
+            from opsmith.torch.compiling import call_op, is_for_torch
+
+            if is_for_torch(args, kwargs):
+                # The guards on these tell ops and builds apart.
+                library = op._library
+                return call_op(library._name, library._digest, op.__qualname__, args, kwargs)
+            from torch._dynamo import graph_break
+
+            graph_break()
     return op(*args, **kwargs)

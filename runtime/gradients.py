@@ -9,12 +9,13 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Collection, Iterable, Sequence
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from opsmith.overloads import Call, Overload, dtype_name
 from opsmith.rules.sizes import broadcasts_to, is_certain, same
 
 if TYPE_CHECKING:
+    from opsmith._core import Op
     from opsmith.tracing import Trace
 
 Zeros = Callable[[int], Any]
@@ -30,8 +31,13 @@ def is_floating(value: Any) -> bool:
     return hasattr(value, "dtype") and "float" in dtype_name(value.dtype)
 
 
+def _built_in(name: str) -> Overload:
+    overload: Overload = import_module("opsmith.ops")._library._overload(name, "")
+    return overload
+
+
 def call_built_in(call: Call, name: str, *args: Any) -> Any:
-    overload = import_module("opsmith.ops")._library._overload(name, "")
+    overload = _built_in(name)
     return call(overload, overload.bind(args, {}))[0]
 
 
@@ -95,6 +101,39 @@ def _needed(overload: Overload, wanted: frozenset[int]) -> frozenset[int]:
     read = (r for d, bits in kernels for k, r in enumerate(d.notes["reads"]) if bits >> k & 1)
     # A rule may read the elements of an index.
     return tensors & frozenset(k for k in tensors if parameters[k].dtype == "index").union(*read)
+
+
+class Step(NamedTuple):
+    """A call of `op` on the arguments, these cotangents, and a bit for each result to compute."""
+
+    # None where the gradient has to be its twin.
+    op: Op | None
+    cotangents: tuple[int, ...]
+    # Each is a result, the parameter whose gradient it is, and any twin: another result, or the
+    # complement of an argument's place, that it equals if the two are alike.
+    gradients: tuple[tuple[int, int, int | None], ...]
+
+
+def steps_of(overload: Overload, wanted: Collection[int]) -> tuple[Step, ...] | None:
+    """All that `pull_back` would do, where each wanted gradient comes whole from one step."""
+    notes = overload.notes
+    starts = [(result, index, step) for result, index, step in notes["starts"] if index in wanted]
+    if {*wanted} & {*notes["stated"], *notes["hidden"]} or any(step for *_, step in starts):
+        return None
+    try:
+        kernels = _kernels(overload, frozenset(wanted))
+    except NotImplementedError:
+        return None
+    steps = [Step(None, (k,), ((0, index, ~len(overload.parameters)),)) for k, index, _ in starts]
+    for derived, _ in kernels:
+        found = tuple(
+            (k, result.gradient_of, derived.notes["twins"].get(k))
+            for k, result in enumerate(derived.results)
+            if result.gradient_of is not None and result.gradient_of in wanted
+        )
+        steps.append(Step(derived.op, tuple(derived.notes["cotangents"]), found))
+    served = sorted(index for step in steps for _, index, _ in step.gradients)
+    return tuple(steps) if served == sorted(wanted) else None
 
 
 def pull_back(
@@ -207,8 +246,7 @@ def _fitted(call: Call, gradient: Any, argument: Any) -> Any:
     """Sums over the dims along which the argument was broadcast, and casts to its dtype."""
     if _are_alike(gradient, argument):
         return gradient
-    addition = import_module("opsmith.ops")._library._overload("add", "")
-    return call(derived_op(addition, "vjp"), (argument, gradient, 1, gradient, 1))[0]
+    return call(derived_op(_built_in("add"), "vjp"), (argument, gradient, 1, gradient, 1))[0]
 
 
 def push_forward(

@@ -118,8 +118,13 @@ def live_libraries() -> dict[str, Library]:
     return {library._name: library for library in _living(_by_name)}
 
 
+def libraries_in_use() -> list[Library]:
+    """Those that a later load has replaced, too."""
+    return _living(_in_use)
+
+
 def library_in_use(name: str, digest: str) -> Library | None:
-    candidates = (_by_name.get(name), *_living(_in_use))
+    candidates = (_by_name.get(name), *libraries_in_use())
     named = (each for each in candidates if each and each._name == name)
     return next((library for library in named if library._digest == digest), None)
 

@@ -35,6 +35,7 @@ class Call {
 
   // For every argument but a tensor that is present.
   opsmith_argument& argument(int parameter) { return arguments_[parameter]; }
+  const opsmith_argument& argument(int parameter) const { return arguments_[parameter]; }
 
   // Returns the view for the host to fill in.
   opsmith_view& set_array(int parameter) {
@@ -47,7 +48,13 @@ class Call {
 
   void set_number(int parameter, const Number& number);
 
-  // Says that a zero-dim array is in host memory, though the call runs on another device.
+  // Null where the argument is no array.
+  const opsmith_view* array_view(int parameter) const {
+    const Tensor& tensor = tensors_[parameter];
+    return has_tensor(parameter) && tensor.origin != Origin::kNumber ? &tensor.view : nullptr;
+  }
+
+  // Says that an array repeats one element, which is in host memory wherever the call runs.
   void keep_on_host(int parameter) { tensors_[parameter].origin = Origin::kHostArray; }
 
   // Returns the view for the host to fill in. Either every new result has one, or none does.

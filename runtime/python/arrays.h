@@ -24,6 +24,8 @@ struct Device {
 
 enum class Access { kRead, kWrite };
 
+struct Overload;
+
 // Where an object is at fault, methods throw core::Error with a message that reads on from the
 // argument's name, as in "is read-only".
 class ArrayLibrary {
@@ -40,13 +42,14 @@ class ArrayLibrary {
 
   // Where either says no, the whole call is handed over to Python. The first is about the library's
   // state, such as tracing, and is asked once, before anything is read.
-  virtual bool serves_now() { return true; }
+  virtual bool serves_now(const Overload&) { return true; }
   virtual bool serves(PyObject* /*array*/) { return true; }
+  // Whether a call on this array has to be recorded for a backward pass.
+  virtual bool needs_gradient(PyObject* /*array*/) { return false; }
 
-  // The result, if the arguments are this library's and suit the short cut, and else null. `out`
-  // may be null.
-  virtual PyObject* try_direct(const core::DirectCall&, PyObject* const* /*inputs*/,
-                               PyObject* /*out*/) {
+  // The result, if the arguments are this library's and suit the overload's direct call, and else
+  // null. `out` may be null.
+  virtual PyObject* try_direct(const Overload&, PyObject* const* /*inputs*/, PyObject* /*out*/) {
     return nullptr;
   }
 
@@ -114,11 +117,8 @@ ArrayLibrary& default_library();
 // PyTorch or CuPy if the program has imported just one of them, and else null.
 ArrayLibrary* only_gpu_library();
 
-// Adds what opsmith.torch needs to the extension module.
-void bind_torch(PyObject* module);
-
 // Offers the call to NumPy's short cut, and then to PyTorch's.
-PyObject* try_direct_call(const core::DirectCall& direct, PyObject* const* inputs, PyObject* out);
+PyObject* try_direct_call(const Overload& overload, PyObject* const* inputs, PyObject* out);
 
 // A NumPy scalar as the Python number of the same value, or empty for any other object.
 Object unwrap_numpy_scalar(PyObject* object);

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "python/torch_node.h"
 #include "python/values.h"
 
 namespace opsmith::python {
@@ -55,12 +56,24 @@ void set_int(opsmith_argument& argument, int64_t value) {
   argument.real = static_cast<double>(value);
 }
 
+// Whether the parameter takes some of autocast's dtypes, but not all.
+bool is_partly_served(const opsmith_op& op, const opsmith_parameter& parameter) {
+  constexpr core::DtypeSet kConverted = core::kHalfDtypes | core::set_of(OPSMITH_FLOAT32);
+  const int source = parameter.dtype_source;
+  if (parameter.type != OPSMITH_TENSOR_PARAMETER || source == OPSMITH_ANY_INTEGER) return false;
+  const core::DtypeSet taken = source >= 0 ? core::set_of(static_cast<opsmith_dtype>(source))
+                                           : op.variables[-1 - source].dtypes;
+  return (taken & kConverted) && (~taken & kConverted);
+}
+
 }  // namespace
 
 Overload::Overload(const opsmith_op& op) : op(&op), direct(op) {
+  heeds_autocast = op.kind == OPSMITH_COMPOSE;
   for (int index = 0; index < op.parameter_count; ++index) {
     names.push_back(intern(op.parameters[index].name));
     positional_count += !op.parameters[index].keyword_only;
+    heeds_autocast |= is_partly_served(op, op.parameters[index]);
   }
   for (int result = 0; result < op.result_count; ++result) {
     returned_count += op.results[result].returned;
@@ -109,9 +122,43 @@ void Invocation::bind_in_order(PyObject* const* arguments, PyObject* out, PyObje
   finish_binding(out, array_count_ == 0 ? like : nullptr);
 }
 
+bool Invocation::try_binding(PyObject* const* arguments) try {
+  bool has_outline = false;
+  for (int index = 0; index < op_.parameter_count; ++index) {
+    PyObject* object = objects_[index] = arguments[index];
+    if (op_.parameters[index].type == OPSMITH_TENSOR_PARAMETER && is_outline(object)) {
+      has_outline = true;
+      bind_outline(index, object);
+    } else if (!bind_argument(index, object)) {
+      return false;
+    }
+  }
+  return array_count_ > 0 && finish_binding(nullptr, nullptr) && (!has_outline || device_.is_cpu());
+} catch (const Error&) {
+  return false;
+}
+
+void Invocation::bind_outline(int index, PyObject* outline) {
+  read_outline(outline, call_.set_array(index));
+  // A pointwise kernel then takes it as a number, and so still has the others in one run.
+  if (op_.kind == OPSMITH_POINTWISE) call_.keep_on_host(index);
+}
+
+Object Invocation::value_of(int parameter) const {
+  const opsmith_parameter_type type = op_.parameters[parameter].type;
+  const bool is_dtype = type == OPSMITH_DTYPE_PARAMETER;
+  PyObject* given = objects_[parameter];
+  if (given && (is_dtype || type == OPSMITH_TENSOR_PARAMETER || type == OPSMITH_DEVICE_PARAMETER)) {
+    return Object(Py_NewRef(given));
+  }
+  return to_python(call_.argument(parameter), is_dtype);
+}
+
 inline bool Invocation::finish_binding(PyObject* out, PyObject* like) {
   if (like && like != Py_None && !naming("like", [&] { return bind_like(like); })) return false;
   if (out && out != Py_None && !naming("out", [&] { return bind_out(out); })) return false;
+  // Python has the rules for a gradient through what is written to.
+  if (wanted_ && writes_arguments_) return hand_over(&torch_library);
   if (!place()) return false;
   call_.resolve_dtypes(*this);
   return true;
@@ -238,8 +285,12 @@ inline bool Invocation::bind_tensor(int index, PyObject* object) {
 inline bool Invocation::add_array(const char* name, int parameter, ArrayLibrary& library,
                                   PyObject* object, opsmith_view& view) {
   if (manner_.may_hand_over &&
-      !((array_count_ > 0 || library.serves_now()) && library.serves(object))) {
+      !((array_count_ > 0 || library.serves_now(overload_)) && library.serves(object))) {
     return hand_over(&library);
+  }
+  if (manner_.records && library.needs_gradient(object)) {
+    if (parameter < 0) return hand_over(&library);
+    wanted_ |= uint64_t{1} << parameter;
   }
   const bool written = parameter < 0 || op_.parameters[parameter].mutated;
   const Access access = written ? Access::kWrite : Access::kRead;

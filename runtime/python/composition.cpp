@@ -3,29 +3,12 @@
 #include <cstring>
 
 #include "python/op.h"
+#include "python/values.h"
 
 namespace opsmith::python {
 namespace {
 
 using core::Error;
-
-Object to_python(const opsmith_argument& value, bool is_dtype) {
-  switch (value.tag) {
-    case OPSMITH_IS_BOOL:
-      return Object(PyBool_FromLong(value.integer != 0));
-    case OPSMITH_IS_INT:
-      if (!is_dtype) return Object(PyLong_FromLongLong(value.integer));
-      return Object(PyUnicode_FromString(core::dtype_name(opsmith_dtype(value.integer))));
-    case OPSMITH_IS_FLOAT:
-      return Object(PyFloat_FromDouble(value.real));
-    case OPSMITH_IS_INTS:
-      return int_tuple(static_cast<const int64_t*>(value.pointer), static_cast<int>(value.integer));
-    case OPSMITH_IS_STRING:
-      return Object(PyUnicode_FromString(static_cast<const char*>(value.pointer)));
-    default:
-      return Object(Py_NewRef(Py_None));
-  }
-}
 
 // Passes on the error that is set. One that an op raises comes to name the composed op too.
 [[noreturn]] void pass_on_error() {
@@ -78,7 +61,7 @@ void Composition::call(bool built_in, const char* name, const char* overload,
     PyTuple_SET_ITEM(names.get(), index - positional,
                      keyword_name(callee, index < count ? keywords[index].name : "like").release());
   }
-  PyObject* returned = call_directly(op, arguments, positional, names.get());
+  PyObject* returned = call_inner(op, arguments, positional, names.get(), records_);
   if (!returned) pass_on_error();
   const Object owner(returned);
   for (int index = 0; index < callee.returned_count; ++index) {
@@ -125,23 +108,11 @@ const Composition::Tensor* Composition::find_tensor(const opsmith_view& view) co
 }
 
 Object Composition::to_object(const opsmith_keyword& keyword) const {
-  if (keyword.forwarded >= 0) return forward(keyword.forwarded);
+  if (keyword.forwarded >= 0) return invocation_.value_of(keyword.forwarded);
   if (keyword.value.tag != OPSMITH_IS_TENSOR) return to_python(keyword.value, keyword.is_dtype);
   const auto& view = *static_cast<const opsmith_view*>(keyword.value.pointer);
   if (const Tensor* tensor = find_tensor(view)) return Object(Py_NewRef(tensor->array.get()));
-  return forward(invocation_.call_.parameter_of(view));
-}
-
-// What belongs to an array library goes as it was given. Anything else goes as the signature read
-// it, so that a `float` given as 2 is still a float.
-Object Composition::forward(int parameter) const {
-  const opsmith_parameter_type type = invocation_.op_.parameters[parameter].type;
-  const bool is_dtype = type == OPSMITH_DTYPE_PARAMETER;
-  PyObject* given = invocation_.objects_[parameter];
-  if (given && (is_dtype || type == OPSMITH_TENSOR_PARAMETER || type == OPSMITH_DEVICE_PARAMETER)) {
-    return Object(Py_NewRef(given));
-  }
-  return to_python(invocation_.call_.argument(parameter), is_dtype);
+  return invocation_.value_of(invocation_.call_.parameter_of(view));
 }
 
 const opsmith_view& Composition::add_tensor(PyObject* array) {

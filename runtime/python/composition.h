@@ -1,5 +1,4 @@
-// The calls that a composed op makes. They go through the ops' Python objects, as a user's would,
-// but are never handed over.
+// The calls that a composed op makes. They go through the ops' Python objects, as a user's would.
 #pragma once
 
 #include "python/invocation.h"
@@ -10,9 +9,10 @@ namespace opsmith::python {
 
 class Composition final : public core::Composer {
  public:
-  // `library` is the Library that the composed op belongs to.
-  Composition(Invocation& invocation, PyObject* library)
-      : invocation_(invocation), library_(library) {}
+  // `library` is the Library that the composed op belongs to. Unless each call `records` its own
+  // gradient, none is handed over.
+  Composition(Invocation& invocation, PyObject* library, bool records)
+      : invocation_(invocation), library_(library), records_(records) {}
 
   void call(bool built_in, const char* name, const char* overload, const opsmith_keyword* keywords,
             int count, const opsmith_view** results) override;
@@ -31,11 +31,11 @@ class Composition final : public core::Composer {
   PyObject* find_op(bool built_in, const char* name, const char* overload) const;
   const Tensor* find_tensor(const opsmith_view& view) const;
   Object to_object(const opsmith_keyword& keyword) const;
-  Object forward(int parameter) const;
   const opsmith_view& add_tensor(PyObject* array);
 
   Invocation& invocation_;
   PyObject* library_;
+  bool records_;
   std::forward_list<Tensor> tensors_;
 };
 

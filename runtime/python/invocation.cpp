@@ -6,6 +6,7 @@
 #include "core/layout.h"
 #include "python/composition.h"
 #include "python/gpu_call.h"
+#include "python/torch_node.h"
 
 namespace opsmith::python {
 namespace {
@@ -92,7 +93,7 @@ bool Invocation::place() {
       library_ = only_gpu_library();
     }
     if (!library_) library_ = &default_library();
-    if (manner_.may_hand_over && !library_->serves_now()) return hand_over(library_);
+    if (manner_.may_hand_over && !library_->serves_now(overload_)) return hand_over(library_);
   }
   if (array_count_ == 0 || device_argument_) place_by_request();
   return true;
@@ -204,13 +205,28 @@ void Invocation::run(PyObject* library) {
       if (op_.results[result].mutates == array.parameter) results_[result] = array.object;
     }
   }
+  PyObject* plan =
+      wanted_ && has_floating_result() ? find_plan(overload_, library, wanted_) : nullptr;
   if (op_.kind == OPSMITH_COMPOSE) {
-    Composition composition(*this, library);
+    Composition composition(*this, library, /*records=*/plan == Py_None);
     call_.set_composer(composition);
     run_on_device(library);
   } else {
     run_on_device(library);
   }
+  if (!plan || plan == Py_None) return;
+  PyObject* outputs = keep(record(*this, plan, Object(written()).get()));
+  std::copy_n(PySequence_Fast_ITEMS(outputs), op_.result_count, results_);
+}
+
+// Or may have one, as the dtypes of a composed op are not known before it has run.
+bool Invocation::has_floating_result() const {
+  const auto is_floating = [this](const opsmith_result& result) {
+    return result.gradient_of >= 0 ||
+           core::set_of(call_.dtype_from(result.dtype_source)) & core::kFloatingDtypes;
+  };
+  return op_.kind == OPSMITH_COMPOSE ||
+         std::any_of(op_.results, op_.results + op_.result_count, is_floating);
 }
 
 inline void Invocation::run_on_device(PyObject* library) {

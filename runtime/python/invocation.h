@@ -37,6 +37,8 @@ struct Overload {
   int returned_count = 0;
   int new_count = 0;  // Of the results that are no mutated argument.
   bool has_gradients = false;
+  // It may lack a kernel for one of the dtypes that autocast turns into one another.
+  bool heeds_autocast = false;
   // Interned: the parameters', then "out" and "like".
   std::vector<PyObject*> names;
 
@@ -48,12 +50,21 @@ struct Overload {
     Object op;
   };
   mutable std::vector<Callee> callees;
+
+  // The plans of its autograd nodes so far.
+  struct Plan {
+    uint64_t wanted;
+    Object plan;
+  };
+  mutable std::vector<Plan> plans;
 };
 
 // How a call's arrays are met.
 struct Manner {
   // Binding stops at an array, or a state of its library, that only Python can serve.
   bool may_hand_over = false;
+  // The call leaves a node in autograd's graph, if an array needs a gradient.
+  bool records = false;
   // If set, the arrays are this one's, and the call can be bound but not run.
   DescribedArrays* described = nullptr;
 };
@@ -76,6 +87,10 @@ class Invocation final : private core::Host {
   // The same for a value of each parameter, in order. `like` counts only where there is no array.
   void bind_in_order(PyObject* const* arguments, PyObject* out, PyObject* like);
 
+  // The same again, for the backward pass too: a tensor may be an outline. It says whether the call
+  // can run, and leaves the reason why not to whoever serves it instead.
+  bool try_binding(PyObject* const* arguments);
+
   // Whether binding stopped so that the call can be handed over, and which library asked for that.
   // It is null for an object of no library that the core knows.
   bool is_handed_over() const { return handed_over_; }
@@ -83,6 +98,14 @@ class Invocation final : private core::Host {
 
   // The dtype that a bound call gives each type variable, as a tuple of names.
   Object variables() const;
+
+  // What a bound call has for each parameter. What belongs to an array library is as it was given.
+  // Anything else is as the signature read it, so that a `float` given as 2 is a float.
+  int parameter_count() const { return op_.parameter_count; }
+  Object value_of(int parameter) const;
+  const opsmith_view* array_view(int parameter) const { return call_.array_view(parameter); }
+  // A bit for each parameter that needs a gradient.
+  uint64_t wanted() const { return wanted_; }
 
   // `library` is the Library that the op belongs to.
   void run(PyObject* library);
@@ -114,6 +137,7 @@ class Invocation final : private core::Host {
   int find_keyword(PyObject* keyword) const;
   bool bind_argument(int parameter, PyObject* object);
   bool bind_tensor(int parameter, PyObject* object);
+  void bind_outline(int parameter, PyObject* outline);
   bool bind_value(int parameter, PyObject* object);
   void bind_default(int parameter);
   bool finish_binding(PyObject* out, PyObject* like);
@@ -133,6 +157,7 @@ class Invocation final : private core::Host {
   bool allocate(opsmith_view& view, const core::Allocation& allocation) override;
 
   PyObject* model_array();
+  bool has_floating_result() const;
   void run_on_device(PyObject* library);
   PyObject* first_results(int count) const;
 
@@ -152,6 +177,7 @@ class Invocation final : private core::Host {
   int array_count_ = 0;
   int kept_count_ = 0;
   bool writes_arguments_ = false;
+  uint64_t wanted_ = 0;
   // What the call asks for, where it has no array to follow.
   ArrayLibrary* like_library_ = nullptr;
   ArrayLibrary* device_library_ = nullptr;

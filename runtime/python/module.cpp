@@ -11,6 +11,8 @@
 #include "python/gpu_call.h"
 #include "python/invocation.h"
 #include "python/op.h"
+#include "python/torch.h"
+#include "python/torch_node.h"
 #include "python/values.h"
 
 namespace py = pybind11;
@@ -163,7 +165,8 @@ void bind(py::module_& module) {
       "cpu_isa", [] { return core::isa_name(core::active_isa()); },
       "The instruction set that CPU kernels use: baseline, avx2, avx512 or neon.");
   bind_cuda(module);
-  bind_torch(module.ptr());
+  bind_node(module.ptr());
+  show_calls_to_dynamo();
 }
 
 }  // namespace opsmith::python

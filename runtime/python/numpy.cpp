@@ -4,6 +4,7 @@
 #include "core/cast.h"
 #include "core/error.h"
 #include "core/system.h"
+#include "python/invocation.h"
 #include "python/numpy_api.h"
 #include "python/numpy_memory.h"
 
@@ -162,8 +163,8 @@ class NumPy final : public ArrayLibrary {
     return array;
   }
 
-  PyObject* try_direct(const core::DirectCall& direct, PyObject* const* inputs,
-                       PyObject* out) override {
+  PyObject* try_direct(const Overload& overload, PyObject* const* inputs, PyObject* out) override {
+    const core::DirectCall& direct = overload.direct;
     if (!has_type(inputs[direct.leading_input()], array_type)) return nullptr;
     PyArrayObject* model = as_array(inputs[direct.leading_input()]);
     const opsmith_dtype dtype = known_dtype(PyArray_DESCR(model));
@@ -291,9 +292,9 @@ ArrayLibrary& default_library() {
   return numpy;
 }
 
-PyObject* try_direct_call(const core::DirectCall& direct, PyObject* const* inputs, PyObject* out) {
-  if (PyObject* result = numpy.try_direct(direct, inputs, out)) return result;
-  return torch_library.array_type ? torch_library.try_direct(direct, inputs, out) : nullptr;
+PyObject* try_direct_call(const Overload& overload, PyObject* const* inputs, PyObject* out) {
+  if (PyObject* result = numpy.try_direct(overload, inputs, out)) return result;
+  return torch_library.array_type ? torch_library.try_direct(overload, inputs, out) : nullptr;
 }
 
 Object unwrap_numpy_scalar(PyObject* object) {

@@ -96,6 +96,12 @@ inline bool has_type(PyObject* object, PyObject* type) {
   return Py_IS_TYPE(object, reinterpret_cast<PyTypeObject*>(type));
 }
 
+// For a PyMethodDef, whose flags tell what the function really takes.
+template <class Function>
+PyCFunction as_method(Function* function) {
+  return reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function));
+}
+
 // The next two give references that are kept for good.
 inline PyObject* intern(const char* text) { return checked(PyUnicode_InternFromString(text)); }
 

@@ -104,7 +104,9 @@ Object hand_over(const char* module, Op& op, Arguments given) {
       invocation.run(op.library);
       return invocation.returned();
     };
-    if (PyObject* result = with_first_match(op, {may_hand_over}, given, run)) return result;
+    if (PyObject* result =
+            with_first_match(op, {may_hand_over, /*records=*/may_hand_over}, given, run))
+      return result;
   } catch (const Error&) {
     // What does not bind may yet be a library's that only Python knows, such as a JAX dtype.
     if (started || !may_hand_over) throw;
@@ -121,7 +123,7 @@ PyObject* vectorcall(PyObject* self, PyObject* const* arguments, size_t count, P
     if (positional > 0 && positional == first.direct.input_count() &&
         (!keywords || first.is_only_out(keywords))) {
       PyObject* out = keywords ? arguments[positional] : nullptr;
-      if (PyObject* result = try_direct_call(first.direct, arguments, out)) return result;
+      if (PyObject* result = try_direct_call(first, arguments, out)) return result;
     }
     return dispatch(op, {arguments, positional, keywords}, true);
   });
@@ -150,13 +152,20 @@ PyObject* run_in_order(PyObject* self, PyObject* args) {
   });
 }
 
+PyObject* try_running(PyObject* self, PyObject* arguments) {
+  return guarded(as_op(self), [&] {
+    Object results = try_in_order(self, in_order(as_op(self), arguments), /*records=*/true);
+    return results ? results.release() : Py_NewRef(Py_None);
+  });
+}
+
 PyObject* resolve_variables(PyObject* self, PyObject* args) {
   PyObject *host, *arguments;
   if (!PyArg_UnpackTuple(args, "_variables", 2, 2, &host, &arguments)) return nullptr;
   const Op& op = as_op(self);
   return guarded(op, [&] {
     DescribedArrays described(host);
-    Invocation invocation(op.overloads->front(), {false, &described});
+    Invocation invocation(op.overloads->front(), {false, false, &described});
     invocation.bind_in_order(in_order(op, arguments), nullptr, nullptr);
     return invocation.variables().release();
   });
@@ -167,7 +176,7 @@ PyObject* choose(PyObject* self, PyObject* const* values, Py_ssize_t count, PyOb
   return guarded(op, [&] {
     if (count == 0) throw Error(OPSMITH_TYPE_ERROR, "expected a host before the arguments");
     DescribedArrays described(values[0]);
-    return with_first_match(op, {false, &described}, {values + 1, count - 1, keywords},
+    return with_first_match(op, {false, false, &described}, {values + 1, count - 1, keywords},
                             [](Invocation&, const Overload& overload) {
                               return PyUnicode_FromString(overload.op->overload);
                             });
@@ -222,6 +231,7 @@ int traverse(PyObject* self, visitproc visit, void* arg) {
   if (!as_op(self).overloads) return 0;
   for (const Overload& overload : *as_op(self).overloads) {
     for (const Overload::Callee& callee : overload.callees) Py_VISIT(callee.op.get());
+    for (const Overload::Plan& known : overload.plans) Py_VISIT(known.plan.get());
   }
   return 0;
 }
@@ -256,10 +266,10 @@ PyObject* make_type() {
       {"__copy__", itself, METH_NOARGS, nullptr},
       {"__deepcopy__", itself, METH_O, nullptr},
       {"__reduce__", reduce, METH_NOARGS, nullptr},
-      {"_choose", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(choose)),
-       METH_FASTCALL | METH_KEYWORDS, nullptr},
+      {"_choose", as_method(choose), METH_FASTCALL | METH_KEYWORDS, nullptr},
       {"_entries", list_entries, METH_NOARGS, nullptr},
       {"_run", run_in_order, METH_VARARGS, nullptr},
+      {"_try", try_running, METH_O, nullptr},
       {"_variables", resolve_variables, METH_VARARGS, nullptr},
       {}};
   static PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
@@ -304,20 +314,32 @@ PyObject* op_type() {
 
 const Overload& first_overload(PyObject* op) { return as_op(op).overloads->front(); }
 
-PyObject* call_directly(PyObject* op, PyObject* const* arguments, Py_ssize_t count,
-                        PyObject* keywords) {
+PyObject* call_inner(PyObject* op, PyObject* const* arguments, Py_ssize_t count, PyObject* keywords,
+                     bool records) {
   return guarded(as_op(op), [&] {
-    if (first_overload(op).op->kind != OPSMITH_COMPOSE) {
-      return dispatch(as_op(op), {arguments, count, keywords}, false);
-    }
+    const Arguments given{arguments, count, keywords};
+    if (first_overload(op).op->kind != OPSMITH_COMPOSE) return dispatch(as_op(op), given, records);
     // On the heap, since it is large and composed ops nest.
-    const auto invocation = std::make_unique<Invocation>(first_overload(op), Manner{});
+    const auto invocation =
+        std::make_unique<Invocation>(first_overload(op), Manner{records, records});
     if (std::string mismatch; !invocation->bind(arguments, count, keywords, mismatch)) {
-      throw Error(OPSMITH_TYPE_ERROR, mismatch);
+      if (!invocation->is_handed_over()) throw Error(OPSMITH_TYPE_ERROR, mismatch);
+      return hand_over("opsmith.torch", as_op(op), given).release();
     }
     invocation->run(as_op(op).library);
     return invocation->returned();
   });
+}
+
+Object try_in_order(PyObject* op, PyObject* const* arguments, bool records) {
+  bool declined = false;
+  PyObject* results = guarded(as_op(op), [&]() -> PyObject* {
+    Invocation invocation(first_overload(op), {/*may_hand_over=*/true, records});
+    if ((declined = !invocation.try_binding(arguments))) return nullptr;
+    invocation.run(as_op(op).library);
+    return invocation.written();
+  });
+  return declined ? Object() : Object(results);
 }
 
 Object new_op(PyObject* library, const std::vector<const opsmith_op*>& entries) {

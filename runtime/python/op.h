@@ -18,9 +18,13 @@ struct Overload;
 
 const Overload& first_overload(PyObject* op);
 
-// A vectorcall that is never handed over to Python.
-PyObject* call_directly(PyObject* op, PyObject* const* arguments, Py_ssize_t count,
-                        PyObject* keywords);
+// A composed op's vectorcall of another. It is never handed over to Python, unless it `records`.
+PyObject* call_inner(PyObject* op, PyObject* const* arguments, Py_ssize_t count, PyObject* keywords,
+                     bool records);
+
+// Runs the first overload on a value for each parameter, and gives a tuple of all that it wrote. It
+// gives nothing where Invocation::try_binding says no.
+Object try_in_order(PyObject* op, PyObject* const* arguments, bool records);
 
 // An op that tries `overloads` in order. `library` is the Library that it belongs to.
 Object new_op(PyObject* library, const std::vector<const opsmith_op*>& overloads);

@@ -1,21 +1,20 @@
 // PyTorch tensors, through DLPack's C exchange API and with no link to libtorch. That API checks
 // almost nothing, so a call in which memory is not the whole meaning goes to opsmith.torch.
-#include "python/dlpack.h"
+#include "python/torch.h"
 
 #include <algorithm>
 
 #include "core/error.h"
 #include "core/layout.h"
 #include "core/system.h"
+#include "python/dlpack.h"
+#include "python/invocation.h"
 #include "python/op.h"
 
 namespace opsmith::python {
 namespace {
 
 using core::Error;
-
-// How much of PyTorch a call has to go through. opsmith/torch/calls.py has the same numbers.
-enum class Route { kDirect, kAutograd, kDispatcher };
 
 class Torch final : public ArrayLibrary {
  public:
@@ -49,6 +48,7 @@ class Torch final : public ArrayLibrary {
     if ((api_ = exchange_api(tensor_type.get()))) {
       increment_version_ = keep(internals, "_increment_version");
       has_function_mode_ = keep(internals, "_is_torch_function_mode_enabled");
+      has_autocast_ = keep(internals, "_is_any_autocast_enabled");
       PyObject** observer = observers_;
       for (const char* name : kObservers) *observer++ = keep(internals, name);
       *observer++ = has_function_mode_;
@@ -60,7 +60,7 @@ class Torch final : public ArrayLibrary {
     return true;
   }
 
-  bool serves_now() override {
+  bool serves_now(const Overload& overload) override {
     require_api();
     if (!registered_) {  // Importing it puts the ops in torch.ops.
       const Object module(PyImport_ImportModule("opsmith.torch"));
@@ -69,27 +69,35 @@ class Torch final : public ArrayLibrary {
     for (PyObject* is_active : observers_) {
       if (is_true(call(is_active))) return false;
     }
+    if (overload.heeds_autocast && is_true(call(has_autocast_))) return false;
     // No dispatch key tells of forward mode.
     return to_int(Object(PyObject_GetAttr(forward_ad_, current_level_))) < 0;
   }
 
-  bool serves(PyObject* tensor) override { return route_of(tensor) == Route::kDirect; }
-
-  // A call with no tensor takes the dispatcher, which knows where to place it.
-  Route route(PyObject* const* arguments, Py_ssize_t count) {
-    if (!(array_type || attach()) || !serves_now()) return Route::kDispatcher;
-    std::optional<Route> longest;
-    for (Py_ssize_t index = 0; index < count; ++index) {
-      if (!is_instance(arguments[index], array_type)) continue;
-      longest = std::max(longest.value_or(Route::kDirect), route_of(arguments[index]));
+  bool serves(PyObject* tensor) override {
+    require_api();
+    if (!is_plain(tensor)) return false;
+    // Meta tensors and the wrappers of transforms fail, and zero and functional tensors give null.
+    dlpack::Tensor borrowed;
+    if (api_->borrow(tensor, &borrowed) != 0) {
+      PyErr_Clear();
+      return is_true(attribute(tensor, "is_nested"));  // To be refused by name.
     }
-    return longest.value_or(Route::kDispatcher);
+    const int64_t* end = borrowed.shape + borrowed.ndim;
+    return borrowed.data || std::find(borrowed.shape, end, 0) != end;
   }
 
-  PyObject* try_direct(const core::DirectCall& direct, PyObject* const* inputs,
-                       PyObject* out) override {
+  bool needs_gradient(PyObject* tensor) override {
+    return is_true(Object(PyObject_GetAttr(tensor, requires_grad_))) && is_grad_enabled();
+  }
+
+  bool is_grad_enabled() const { return is_true(call(is_grad_enabled_)); }
+  PyObject* dtype(opsmith_dtype dtype) const { return dtypes_[dtype]; }
+
+  PyObject* try_direct(const Overload& overload, PyObject* const* inputs, PyObject* out) override {
+    const core::DirectCall& direct = overload.direct;
     const int leading = direct.leading_input(), last = direct.input_count();
-    if (out || !is_plain(inputs[leading]) || !serves_now()) return nullptr;
+    if (out || !is_plain(inputs[leading]) || !serves_now(overload)) return nullptr;
     opsmith_view model, view;
     if (!read_contiguous(inputs[leading], model)) return nullptr;
     const opsmith_dtype dtype = model.dtype;
@@ -206,8 +214,7 @@ class Torch final : public ArrayLibrary {
  private:
   // Functions of torch._C that tell of something which has to see every op.
   static constexpr const char* kObservers[] = {"_len_torch_dispatch_stack",
-                                               "_are_functorch_transforms_active", "_is_tracing",
-                                               "_is_any_autocast_enabled"};
+                                               "_are_functorch_transforms_active", "_is_tracing"};
 
   static const dlpack::ExchangeApi* exchange_api(PyObject* tensor_type) {
     const char* name = "__dlpack_c_exchange_api__";
@@ -238,28 +245,8 @@ class Torch final : public ArrayLibrary {
     return has_type(object, array_type) || has_type(object, parameter_type_);
   }
 
-  bool needs_gradient(PyObject* tensor) const {
-    return is_true(Object(PyObject_GetAttr(tensor, requires_grad_))) &&
-           is_true(call(is_grad_enabled_));
-  }
-
-  Route route_of(PyObject* tensor) const {
-    require_api();
-    if (!is_plain(tensor)) return Route::kDispatcher;
-    // Meta tensors and the wrappers of transforms fail, and zero and functional tensors give null.
-    dlpack::Tensor borrowed;
-    if (api_->borrow(tensor, &borrowed) != 0) {
-      PyErr_Clear();
-      if (!is_true(attribute(tensor, "is_nested"))) return Route::kDispatcher;
-      return Route::kDirect;  // To be refused by name.
-    }
-    const int64_t* end = borrowed.shape + borrowed.ndim;
-    if (!borrowed.data && std::find(borrowed.shape, end, 0) == end) return Route::kDispatcher;
-    return needs_gradient(tensor) ? Route::kAutograd : Route::kDirect;
-  }
-
   // Says whether the tensor suits a direct call. It leaves all complaints to the general one.
-  bool read_contiguous(PyObject* tensor, opsmith_view& view) const {
+  bool read_contiguous(PyObject* tensor, opsmith_view& view) {
     if (needs_gradient(tensor)) return false;
     try {
       if (!borrow(tensor, view).is_cpu() || !core::is_contiguous(view)) return false;
@@ -311,7 +298,7 @@ class Torch final : public ArrayLibrary {
   PyObject *module_, *forward_ad_;
   PyObject *parameter_type_, *dtype_type_, *device_type_;
   PyObject *empty_like_, *empty_strided_, *get_default_dtype_, *is_grad_enabled_, *is_neg_,
-      *storage_offset_, *increment_version_, *has_function_mode_;
+      *storage_offset_, *increment_version_, *has_function_mode_, *has_autocast_;
   PyObject* empty_on_cpu_;  // Null where this PyTorch lacks it.
   PyObject *dtypes_[OPSMITH_DTYPE_COUNT], *cpu_;
   PyObject *requires_grad_, *current_level_, *dtype_and_device_;
@@ -319,25 +306,14 @@ class Torch final : public ArrayLibrary {
 
 Torch torch;
 
-PyObject* torch_route(PyObject*, PyObject* arguments) {
-  try {
-    const Object items(PySequence_Tuple(arguments));
-    const Route route = torch.route(PySequence_Fast_ITEMS(items.get()), Py_SIZE(items.get()));
-    return PyLong_FromLong(static_cast<long>(route));
-  } catch (const PythonError&) {
-    return nullptr;
-  } catch (const Error& error) {
-    return PyErr_Format(exception_type(error.status()), "%s", error.what());
-  }
-}
-
 }  // namespace
 
 ArrayLibrary& torch_library = torch;
 
-void bind_torch(PyObject* module) {
-  static PyMethodDef functions[] = {{"torch_route", torch_route, METH_O, nullptr}, {}};
-  if (PyModule_AddFunctions(module, functions) < 0) throw PythonError{};
+PyObject* torch_dtype(opsmith_dtype dtype) { return torch.dtype(dtype); }
+bool is_grad_enabled() { return torch.is_grad_enabled(); }
+
+void show_calls_to_dynamo() {
   // torch.compile traces an object's __call__ if that is Python. The type's slots stay as they are.
   auto* type = reinterpret_cast<PyTypeObject*>(op_type());
   const Object traced = Object(PyImport_ImportModule("opsmith.dynamo")).attribute("call");

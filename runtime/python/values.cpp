@@ -106,6 +106,24 @@ std::optional<Device> parse_device(PyObject* object, ArrayLibrary*& library) {
   return device;
 }
 
+Object to_python(const opsmith_argument& value, bool is_dtype) {
+  switch (value.tag) {
+    case OPSMITH_IS_BOOL:
+      return Object(PyBool_FromLong(value.integer != 0));
+    case OPSMITH_IS_INT:
+      if (!is_dtype) return Object(PyLong_FromLongLong(value.integer));
+      return Object(PyUnicode_FromString(core::dtype_name(opsmith_dtype(value.integer))));
+    case OPSMITH_IS_FLOAT:
+      return Object(PyFloat_FromDouble(value.real));
+    case OPSMITH_IS_INTS:
+      return int_tuple(static_cast<const int64_t*>(value.pointer), static_cast<int>(value.integer));
+    case OPSMITH_IS_STRING:
+      return Object(PyUnicode_FromString(static_cast<const char*>(value.pointer)));
+    default:
+      return Object(Py_NewRef(Py_None));
+  }
+}
+
 const char* parse_string(PyObject* object) {
   if (!PyUnicode_Check(object)) return nullptr;
   Py_ssize_t size;

@@ -20,6 +20,9 @@ Object parse_ints(PyObject* object, int length, opsmith_argument& argument);
 std::optional<opsmith_dtype> parse_dtype(PyObject* object, ArrayLibrary*& library);
 std::optional<Device> parse_device(PyObject* object, ArrayLibrary*& library);
 
+// The way back, for any value but a tensor. A dtype becomes its name.
+Object to_python(const opsmith_argument& value, bool is_dtype);
+
 // The UTF-8 of a str.
 const char* parse_string(PyObject* object);
 

@@ -1,10 +1,11 @@
 """The node that an op leaves in autograd's graph, for reverse and forward mode.
 
 It is attached to results that are already computed, at one level of `torch.func` at a time, as the
-node of a native op is. So one node serves eager calls, `torch.ops`, transforms and tracing.
+node of a native op is. The core records a plain eager call itself, and follows a plan made here for
+its first derivative. All else runs here: `torch.ops`, transforms, tracing and higher orders.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -12,7 +13,8 @@ import torch
 from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd.forward_ad import _set_fwd_grad_enabled
 
-from opsmith import gradients
+from opsmith import _core, gradients
+from opsmith.library import Library
 from opsmith.overloads import Overload
 from opsmith.torch import calls
 from opsmith.torch.forms import Arguments, Results
@@ -20,86 +22,107 @@ from opsmith.torch.frames import hidden_from_dynamo
 
 _Apply = Callable[..., Any]
 # What is kept of a tensor whose elements are not.
-_Outline = tuple[torch.Size, torch.dtype]
+_Outline = tuple[Sequence[int], torch.dtype]
 
 
 class _Plan(NamedTuple):
-    wanted: frozenset[int]
-    # The parameters for tensors: those that the backward pass reads, and the others.
-    saved: list[int]
-    outlined: list[int]
+    """For one overload and set of wanted gradients. torch_node.cpp reads the first five fields."""
+
+    # Makes a node of the core's, whose inputs are just the wanted tensors.
+    apply: _Apply
+    wanted: tuple[int, ...]
+    # A bit for each parameter whose elements the backward pass reads.
+    saved: int
+    steps: tuple[gradients.Step, ...] | None
+    general_pass: Callable[..., tuple[Any, ...]]
+    overload: Overload
+
+
+# What a node keeps: its plan; the arguments, with an ellipsis for each tensor that is saved and an
+# outline for each other; and the outlines of the results, where they may be needed.
+_Call = tuple[_Plan, tuple[Any, ...], Any]
+
+
+@hidden_from_dynamo
+def _pull_back(call: _Call, saved: Sequence[Any], cotangents: Sequence[Any]) -> tuple[Any, ...]:
+    """The wanted gradients."""
+    plan, kept, made = call
+    model = _first_given(cotangents)
+    if model is None:
+        return (None,) * len(plan.wanted)
+    arguments, tensors = list(kept), iter(saved)
+    for index in _tensor_parameters(plan.overload):
+        if kept[index] is ...:
+            arguments[index] = next(tensors)
+        elif isinstance(kept[index], tuple):
+            arguments[index] = _zeros(kept[index], model)
+    try:
+        found = gradients.pull_back(
+            plan.overload,
+            tuple(arguments),
+            cotangents,
+            plan.wanted,
+            calls.run_functionally,
+            lambda index: _zeros(made[index], model),
+        )
+        return tuple(found[index] for index in plan.wanted)
+    except NotImplementedError as error:
+        if torch._guards.TracingContext.try_get() is None:
+            raise
+        # torch.compile traces this pass before anyone has asked for it.
+        refusal = _refuse(model, str(error))
+    return tuple(refusal.to(arguments[k].dtype).expand(arguments[k].shape) for k in plan.wanted)
+
+
+class _EagerNode(torch.autograd.Function):
+    forward = staticmethod(_core.node_forward)
+
+    @staticmethod
+    @hidden_from_dynamo
+    def backward(ctx: Any, *cotangents: Any) -> tuple[Any, ...]:
+        """For compiled autograd. The engine itself calls the node's `apply`."""
+        return _pull_back(ctx.call, ctx.saved_tensors, cotangents)
 
 
 class _Node(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, call: tuple[Overload, Results, bool], *arguments: Any) -> Results:
-        overload, results, may_have_tangents = call
-        wanted, saved, outlined = _plan(overload, ctx.needs_input_grad)
-        others, kept, outlines = list(arguments), [], {}
-        for index in saved:
-            if isinstance(value := arguments[index], torch.Tensor):
-                kept.append(value)
-                others[index] = ...
-        for index in outlined:
-            if isinstance(value := arguments[index], torch.Tensor):
-                outlines[index] = value.shape, value.dtype
-                others[index] = ...
+    def forward(ctx: Any, call: tuple[Overload, Results], *arguments: Any) -> Results:
+        overload, results = call
+        plan = _plan(overload, sum(needs << k for k, needs in enumerate(ctx.needs_input_grad[1:])))
+        tensors = {k: value for k, value in enumerate(arguments) if isinstance(value, torch.Tensor)}
+        kept = list(arguments)
+        for index, tensor in tensors.items():
+            kept[index] = ... if plan.saved >> index & 1 else (tensor.shape, tensor.dtype)
         ctx.set_materialize_grads(False)
-        ctx.save_for_backward(*kept)
-        # The cotangent of a lone result is never absent where it is needed.
-        made = None
-        if may_have_tangents or len(results) > 1:
-            made = [None if result is None else (result.shape, result.dtype) for result in results]
-        if may_have_tangents:
-            ctx.save_for_forward(*[value for value in arguments if isinstance(value, torch.Tensor)])
-        ctx.call = overload, wanted, others, outlines, made
+        ctx.save_for_backward(*[tensor for k, tensor in tensors.items() if kept[k] is ...])
+        ctx.save_for_forward(*tensors.values())
+        made = [None if result is None else (result.shape, result.dtype) for result in results]
+        ctx.call = plan, tuple(kept), made
         return results
 
     @staticmethod
     @hidden_from_dynamo
     def backward(ctx: Any, *cotangents: Any) -> tuple[Any, ...]:
-        overload, wanted, others, outlines, made = ctx.call
-        model = _first_given(cotangents)
-        if model is None:
-            return (None,) * (len(others) + 1)
-        arguments, saved = others.copy(), iter(ctx.saved_tensors)
-        for index, value in enumerate(others):
-            if value is ...:
-                outline = outlines.get(index)
-                arguments[index] = _zeros(outline, model) if outline else next(saved)
-        try:
-            return None, *gradients.pull_back(
-                overload,
-                tuple(arguments),
-                cotangents,
-                wanted,
-                calls.run_functionally,
-                lambda index: _zeros(made[index], model),
-            )
-        except NotImplementedError as error:
-            if torch._guards.TracingContext.try_get() is None:
-                raise
-            # torch.compile traces this pass before anyone has asked for it.
-            refusal = _refuse(model, str(error))
-        return None, *(
-            refusal.to(value.dtype).expand(value.shape) if index in wanted else None
-            for index, value in enumerate(arguments)
-        )
+        plan, kept, _ = ctx.call
+        pulled = _pull_back(ctx.call, ctx.saved_tensors, cotangents)
+        found = dict(zip(plan.wanted, pulled, strict=True))
+        return None, *map(found.get, range(len(kept)))
 
     @staticmethod
     @hidden_from_dynamo
     def jvp(ctx: Any, _: None, *tangents: Any) -> tuple[Any, ...]:
-        overload, _, others, _, made = ctx.call
+        plan, kept, made = ctx.call
         model = _first_given(tangents)
         duals = iter(ctx.saved_tensors)
         # Autograd has turned forward mode off, which would hide these ops from an outer `jvp`.
         with _set_fwd_grad_enabled(True):
-            arguments = tuple(
-                torch._unpack_dual(next(duals), 0)[0] if value is ... else value for value in others
-            )
+            arguments = list(kept)
+            for index in _tensor_parameters(plan.overload):
+                if kept[index] is ... or isinstance(kept[index], tuple):
+                    arguments[index] = torch._unpack_dual(next(duals), 0)[0]
             results = gradients.push_forward(
-                overload,
-                arguments,
+                plan.overload,
+                tuple(arguments),
                 tangents,
                 calls.run_functionally,
                 lambda index: torch.zeros_like(arguments[index]),
@@ -147,28 +170,38 @@ def is_differentiated(arguments: Arguments) -> bool:
 
 def record(overload: Overload, arguments: Arguments, results: Results) -> Results:
     """Makes `results` the outcome of the overload's functional form on `arguments`."""
-    recorded: Results = _at_this_level(_node_for(overload), (overload, results, True), *arguments)
+    recorded: Results = _at_this_level(_node_for(overload), (overload, results), *arguments)
     return recorded
 
 
-def record_plainly(overload: Overload, arguments: Arguments, results: Results) -> Results:
-    """The same, for a call under no transform and outside forward mode."""
-    recorded: Results = _node_for(overload)((overload, results, False), *arguments)
-    return recorded
+def plan_eager_node(library: Library, name: str, variant: str, wanted: int) -> _Plan | None:
+    """The core asks once. None has it record the ops that a composed op calls instead."""
+    overload = library._overload(name, variant)
+    return None if gradients.is_traced(overload) else _plan(overload, wanted)
+
+
+@lru_cache(4096)
+def _plan(overload: Overload, wanted_bits: int) -> _Plan:
+    wanted = tuple(index for index in range(wanted_bits.bit_length()) if wanted_bits >> index & 1)
+    saved = sum(1 << index for index in gradients.needed(overload, wanted)) if wanted else 0
+    node = _named_after(overload, _EagerNode)
+    node._backward_cls.apply = _core.node_backward
+    steps = gradients.steps_of(overload, wanted)
+    return _Plan(_applier(node), wanted, saved, steps, _pull_back, overload)
 
 
 @lru_cache(4096)
 def _node_for(overload: Overload) -> _Apply:
+    return _applier(_named_after(overload, _Node))
+
+
+def _named_after(overload: Overload, node: type[torch.autograd.Function]) -> Any:
     """A class for each op puts its name on `grad_fn`, and in profiles."""
-    return _applier(type(overload.name.title().replace("_", ""), (_Node,), {}))
+    return type(overload.name.title().replace("_", ""), (node,), {})
 
 
-@lru_cache(4096)
-def _plan(overload: Overload, needs_input_grad: tuple[bool, ...]) -> _Plan:
-    wanted = frozenset(index for index, needs in enumerate(needs_input_grad[1:]) if needs)
-    needed = gradients.needed(overload, wanted) if wanted else frozenset()
-    tensors = {k for k, parameter in enumerate(overload.parameters) if parameter.type == "tensor"}
-    return _Plan(wanted, sorted(needed), sorted(tensors - needed))
+def _tensor_parameters(overload: Overload) -> list[int]:
+    return [k for k, parameter in enumerate(overload.parameters) if parameter.type == "tensor"]
 
 
 def _applier(function: type[torch.autograd.Function]) -> _Apply:
@@ -194,7 +227,7 @@ def _zeros(outline: _Outline, model: torch.Tensor) -> torch.Tensor:
     return model.new_zeros((), dtype=dtype).expand(shape)
 
 
-def _first_given(tensors: tuple[Any, ...]) -> Any:
+def _first_given(tensors: Sequence[Any]) -> Any:
     for tensor in tensors:
         if tensor is not None:
             return tensor

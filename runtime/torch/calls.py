@@ -7,16 +7,11 @@ from typing import Any
 import torch
 
 from opsmith import _core
-from opsmith.gradients import is_traced
-from opsmith.overloads import Overload, choose, overloads_of
+from opsmith.overloads import Overload, choose
 from opsmith.rules.hosts import TorchHost
-from opsmith.torch import autocast, autograd, registry
+from opsmith.torch import autocast, registry
 from opsmith.torch.forms import Arguments, Results
 from opsmith.torch.frames import hidden_from_dynamo
-
-# What `_core.torch_route` says of some arguments. The second is for plain tensors in a plain state,
-# of which one requires grad.
-_DIRECT, _AUTOGRAD, _DISPATCHER = range(3)
 
 
 class _ReadingHost(TorchHost):
@@ -27,30 +22,13 @@ class _ReadingHost(TorchHost):
 
 
 _HOST = _ReadingHost()
-# By an op, a count of positional arguments and some keywords that have suited it, its one overload.
-_familiar: dict[tuple[Any, ...], Overload] = {}
 
 
 @hidden_from_dynamo
-def call(op: _core.Op, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Serves a call of an op object that the core cannot serve alone."""
-    overload = _familiar.get((op, len(args), *kwargs))
-    if overload is None:
-        return choose_and_run(op, args, kwargs)
-    given = args
-    for parameter in overload.parameters[len(args) :]:
-        given += (kwargs.get(parameter.name, parameter.default),)
-    if _core.torch_route(given) != _AUTOGRAD:
-        return choose_and_run(op, args, kwargs)
-    # The commonest call in training. The core checks its values, as `choose` would have.
-    results = overload.run(given)
-    results = autograd.record_plainly(overload, overload.bind(given, {}), results)
-    return results[0] if len(results) == 1 else results
-
-
-def choose_and_run(
+def call(
     op: _core.Op, args: tuple[Any, ...], kwargs: dict[str, Any], always_dispatch: bool = False
 ) -> Any:
+    """Serves a call of an op object that the core cannot serve alone."""
     try:
         overload, arguments, out, like = choose(op, args, kwargs, _HOST)
     except TypeError:
@@ -62,30 +40,15 @@ def choose_and_run(
         targets = out if isinstance(out, tuple) else (out,)
         _check_targets(overload, arguments, targets)
         return overload.returned(_store(overload, runner(overload, arguments, targets[0]), targets))
-    if _is_simple(op) and not kwargs.keys() & {"out", "like"}:
-        _familiar[op, len(args), *kwargs] = overload
     return overload.returned(runner(overload, arguments, like))
-
-
-@lru_cache(4096)
-def _is_simple(op: _core.Op) -> bool:
-    """Whether every call of it is one kernel's, and returns all that it writes."""
-    first, *others = overloads_of(op)
-    return not (others or is_traced(first) or _mutates(first))
 
 
 def run(
     overload: Overload, arguments: Arguments, like: Any = None, functional: bool = False
 ) -> Results:
     """Runs any op differentiably. `like` places a call that has no tensor."""
-    route = _core.torch_route(arguments)
-    if route == _DISPATCHER or _mutates(overload):
-        return _dispatch(overload, arguments, like, functional)
-    if route == _DIRECT:
-        return overload.run(arguments)
-    if is_traced(overload):
-        return compose(overload, arguments)
-    return autograd.record_plainly(overload, arguments, overload.run(arguments))
+    results = None if _mutates(overload) else overload.op._try(tuple(arguments))
+    return _dispatch(overload, arguments, like, functional) if results is None else results
 
 
 def _dispatch(

@@ -1,5 +1,6 @@
-"""What stands for a call of an op object in Dynamo's graph, and the keys of the compile caches."""
+"""What stands for a call of an op object in compiled code, and the keys of the compile caches."""
 
+from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -7,12 +8,14 @@ from typing import Any
 
 import torch
 import torch._inductor.config
+from torch import Tensor, device, dtype
 
-from opsmith.library import Library, _in_use, _living, library_in_use
+from opsmith.library import Library, libraries_in_use, library_in_use
 from opsmith.torch import calls
+from opsmith.torch.forms import Form
 
 # Dynamo can read a digest but not compute one, and a library may have been replaced unregistered.
-for _library in _living(_in_use):
+for _library in libraries_in_use():
     _ = _library._digest
 
 
@@ -20,10 +23,10 @@ def is_for_torch(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
     """Whether the call's results are tensors. Dynamo traces this."""
     for value in (*args, *kwargs.values()):
         for item in value if isinstance(value, tuple) else (value,):
-            if isinstance(item, (torch.Tensor, torch.dtype, torch.device)):
+            if isinstance(item, (Tensor, dtype, device)):
                 return True
-    device = kwargs.get("device")
-    return isinstance(device, str) and device != "cpu"
+    asked = kwargs.get("device")
+    return isinstance(asked, str) and asked != "cpu"
 
 
 def call_op(
@@ -34,10 +37,28 @@ def call_op(
     for part in name.split("."):
         op = getattr(op, part)
     # A graph can enter forward mode in a way that only the dispatcher notices.
-    return calls.choose_and_run(op, args, kwargs, always_dispatch=True)
+    return calls.call(op, args, kwargs, always_dispatch=True)
 
 
 torch.compiler.allow_in_graph(call_op)  # type: ignore[no-untyped-call]
+
+
+def skip_dispatcher(namespace: str, form: Form) -> None:
+    """Has Inductor's Python call the op itself, which takes a tenth as long as its operator."""
+    overload = form.overload
+    op = f"torch.ops.{namespace}._ops_by_name[{f'{overload.name}.{overload.overload}'!r}]"
+
+    def write_call(node: Any, _: object) -> None:
+        from torch._inductor.virtualized import V
+
+        node.python_kernel_name = op
+        V.graph.wrapper_code.generate_fallback_kernel(node)
+
+    with suppress(ImportError):  # The table is newer than the oldest PyTorch that will do.
+        from torch._inductor.codegen import custom_extern_kernel_codegen as table
+
+        operator = f"torch.ops.{namespace}.{form.name}.{form.overload_name or 'default'}"
+        table.CUSTOM_EXTERN_KERNEL_CODEGEN[operator] = table.CustomCodegen(python=write_call)
 
 
 def key_caches_on(library: Library) -> None:

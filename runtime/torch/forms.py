@@ -104,6 +104,18 @@ class Form:
     def full_name(self) -> str:
         return f"{self.name}.{self.overload_name}" if self.overload_name else self.name
 
+    @property
+    def is_called_as_op(self) -> bool:
+        """Whether the overload's own op takes the same call, and returns all that this does."""
+        parameters, results = self.overload.parameters, self.overload.results
+        returned = [index for index, result in enumerate(results) if result.returned]
+        return (
+            not self.functional
+            and self.returns in ([], returned)
+            and not all(parameters[index].optional for index in self.tensors)
+            and all(_literal(parameter) for parameter in parameters if parameter.has_default)
+        )
+
     def schema(self) -> str:
         parameters = self.overload.parameters
         # An argument whose default cannot be written takes those before it along.

@@ -198,7 +198,10 @@ class Operator:
     def _note_trace(self) -> None:
         if torch._guards.TracingContext.try_get() is not None:
             self.was_traced = True
-            import_module("opsmith.torch.compiling").key_caches_on(self.overload.library)
+            compiling = import_module("opsmith.torch.compiling")
+            compiling.key_caches_on(self.overload.library)
+            if self.form.is_called_as_op:
+                compiling.skip_dispatcher(self.namespace, self.form)
 
     def _learn_sharding(self) -> None:
         """DTensor is slow to import, so its rules wait until the program has done that."""
