@@ -10,7 +10,6 @@ from ..dtypes import Kind
 from ..ir import primitives
 from ..ir.nodes import Apply, Function, If, Loop, Mark, Var, walk
 
-_STEPWISE = (primitives.FLOOR, primitives.CEIL, primitives.TRUNC, primitives.ROUND)
 _THROUGH_BITS = (
     "the body goes through the bits of a float; give the op a 'derivative:', "
     "or the helper a '@derivative'"
@@ -54,7 +53,7 @@ class Activity:
 
     def _link_applied(self, statement: Apply, origin: Callable[[Apply], Hashable]) -> None:
         primitive, operands = statement.primitive, statement.operands
-        if not statement.results or primitive in (*_STEPWISE, primitives.LOOKUP):
+        if not statement.results or primitive is primitives.LOOKUP:
             return
         (result,) = statement.results
         if primitive in (primitives.LOAD, primitives.ROW_ITEM):
@@ -69,7 +68,8 @@ class Activity:
                 elif partial:
                     self._link(result, operand)
         elif result.type.kind is Kind.FLOAT:
-            self._link(result, *operands)
+            if primitive.partials or primitive is primitives.REDUCE:
+                self._link(result, *operands)
         else:
             # A float that is cast to an integer is rounded, but its bits stay in other integers.
             self._link(result, *(o for o in operands if o.type.kind is Kind.INTEGER))

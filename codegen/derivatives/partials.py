@@ -1,18 +1,18 @@
-"""The derivative of each primitive.
+"""Scales a term by a statement's partial derivative for one operand, which serves both modes.
 
-A rule scales a term by the partial derivative for one operand, and so serves both modes.
+A primitive's entry has its formulas. Those of marks and reductions depend on the statement.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..dtypes import BOOL
 from ..ir import primitives
 from ..ir.builder import Builder, constant
 from ..ir.nodes import Apply, Function, Mark, Reducer, Reduction, Value, Var
-from ..ir.primitives import DIVIDE, EQUAL, MULTIPLY, NEGATE, SELECT, Primitive
+from ..ir.primitives import DIVIDE, EQUAL, MULTIPLY, SELECT
+from .formulas import Factor, Tangent
 from .terms import Term, Terms
 
 
@@ -30,51 +30,16 @@ class Site:
 
     def through(self, operand: int, term: Term) -> Term | None:
         """The term has the result's type. For a reduction it is one element's, before any sum."""
-        return _RULES[self.statement.primitive](self, operand, term)
-
-
-def _unchanged(site: Site, operand: int, term: Term) -> Term:
-    return term
-
-
-def _negate(site: Site, operand: int, term: Term) -> Term:
-    return site.terms.map(NEGATE, term)
-
-
-def _subtract(site: Site, operand: int, term: Term) -> Term:
-    return site.terms.map(NEGATE, term) if operand else term
-
-
-def _product(site: Site, operand: int, term: Term) -> Term:
-    return site.terms.map(MULTIPLY, term, site.operands[1 - operand]) if operand < 2 else term
-
-
-def _divide(site: Site, operand: int, term: Term) -> Term:
-    terms, share = site.terms, site.terms.map(DIVIDE, term, site.operands[1])
-    return terms.map(NEGATE, terms.map(MULTIPLY, share, site.result)) if operand else share
-
-
-def _abs(site: Site, operand: int, term: Term) -> Term:
-    apply, (x,), zero = site.terms.apply, site.operands, site.number(0)
-    below = apply(SELECT, apply(primitives.LESS, x, zero), site.number(-1), zero)
-    sign = apply(SELECT, apply(primitives.MORE, x, zero), site.number(1), below)
-    return site.terms.map(MULTIPLY, term, sign)
-
-
-def _sqrt(site: Site, operand: int, term: Term) -> Term:
-    return site.terms.map(DIVIDE, term, site.terms.apply(MULTIPLY, site.number(2), site.result))
-
-
-def _chosen_by(comparison: Primitive) -> Callable[[Site, int, Term], Term | None]:
-    def rule(site: Site, operand: int, term: Term) -> Term | None:
-        first = site.terms.apply(comparison, *site.operands)
-        return site.terms.restricted(term, first, operand == 0)
-
-    return rule
-
-
-def _select(site: Site, operand: int, term: Term) -> Term | None:
-    return site.terms.restricted(term, site.operands[0], operand == 1)
+        primitive = self.statement.primitive
+        if primitive is primitives.MARKED:
+            return _marked(self, operand, term)
+        if primitive is primitives.REDUCE:
+            return _reduce(self, term)
+        if not (partial := primitive.partials[operand]):
+            return None
+        factors = (Factor(self.terms, value) for value in (self.result, *self.operands))
+        scaled: Tangent = partial(Tangent(self.terms, term), *factors)
+        return scaled.term
 
 
 def _marked(site: Site, operand: int, term: Term) -> Term | None:
@@ -97,7 +62,7 @@ def _once(build: Builder, x: Value) -> Value:
     return build.apply(primitives.MARKED, x, x, detail=mark)
 
 
-def _reduce(site: Site, operand: int, term: Term) -> Term | None:
+def _reduce(site: Site, term: Term) -> Term | None:
     reduction, (x, wanted) = site.statement.detail, site.operands
     assert isinstance(reduction, Reduction)
     terms, apply, zero, one = site.terms, site.terms.apply, site.number(0), site.number(1)
@@ -127,22 +92,3 @@ def _reduce(site: Site, operand: int, term: Term) -> Term | None:
     zeros = apply(SELECT, apply(EQUAL, count, zero), one, zeros)
     rest = apply(DIVIDE, across(Reducer.PRODUCT, is_zero, one, x), apply(SELECT, is_zero, one, x))
     return terms.map(MULTIPLY, term, apply(MULTIPLY, rest, zeros))
-
-
-_RULES: dict[Primitive, Callable[[Site, int, Term], Term | None]] = {
-    primitives.ADD: _unchanged,
-    primitives.CAST: _unchanged,
-    primitives.ROUND_TO_NARROW: _unchanged,
-    primitives.NEGATE: _negate,
-    primitives.SUBTRACT: _subtract,
-    primitives.MULTIPLY: _product,
-    primitives.FMA: _product,
-    primitives.DIVIDE: _divide,
-    primitives.ABS: _abs,
-    primitives.SQRT: _sqrt,
-    primitives.LESSER: _chosen_by(primitives.LESS),
-    primitives.GREATER: _chosen_by(primitives.MORE),
-    primitives.SELECT: _select,
-    primitives.MARKED: _marked,
-    primitives.REDUCE: _reduce,
-}

@@ -1,4 +1,4 @@
-"""Every primitive operation: its type rule, cost, constant folding and C++ spelling.
+"""Every primitive operation: its type rule, cost, C++ spelling, exact result and derivative.
 
 Scalar, SIMD and CUDA code share the spellings, which the runtime's headers overload.
 """
@@ -6,12 +6,26 @@ Scalar, SIMD and CUDA code share the spellings, which the runtime's headers over
 from __future__ import annotations
 
 import enum
+import math
 import operator
+import re
 import sys
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from ..dtypes import Kind
+from .meanings import (
+    Chosen,
+    Meaning,
+    Rounded,
+    Signed,
+    Whole,
+    product_spread,
+    quotient_spread,
+    root_spread,
+    sum_spread,
+)
 
 
 class Gives(enum.Enum):
@@ -37,15 +51,25 @@ class Place(enum.Enum):
 @dataclass(frozen=True, eq=False, repr=False)
 class Primitive:
     name: str
-    # By the kind of the last operand, or under None for all kinds. `{type}` is the result's type,
-    # and `{detail}` the node's constant detail.
+    # By the kind of the last operand, or under None for all kinds; it takes no other kind. `{type}`
+    # is the result's type, and `{detail}` the node's constant detail. `{0:bare}` is an operand that
+    # C++ converts by itself, so that a literal there needs no cast.
     spellings: Mapping[Kind | None, str]
     gives: Gives = Gives.OPERAND_TYPE
     cost: int = 1
     place: Place = Place.ANYWHERE
+    # On Python's numbers. The generator applies it to constants.
     fold: Callable[..., float] | None = None
     # The operands that may stay scalar beside vectors.
     scalar_operands: Container[int] = ()
+    # Whether a body can call it by its name.
+    is_function: bool = False
+    # The exact result. On integers it wraps afterwards. Where either is None, `fold` gives it.
+    on_floats: Meaning | None = None
+    on_integers: Callable[..., int] | None = None
+    # By operand, the tangent `t` times the partial derivative: a formula in `t`, the result `y` and
+    # the operands, in the operators of derivatives/formulas.py. With none, the derivative is zero.
+    partials: Sequence[Callable[..., Any] | None] = ()
 
     def __repr__(self) -> str:
         return self.name
@@ -53,31 +77,61 @@ class Primitive:
     def accepts(self, kind: Kind) -> bool:
         return kind in self.spellings or None in self.spellings
 
+    @property
+    def arity(self) -> int:
+        return len(set(re.findall(r"\{(\d)", "".join(self.spellings.values()))))
+
+
+def every_primitive() -> list[Primitive]:
+    return [value for value in globals().values() if isinstance(value, Primitive)]
+
 
 _ALL = range(sys.maxsize)
 
 
-def _arithmetic(name: str, on_floats: str, fold: Callable[..., float]) -> Primitive:
-    operands = "{0}, {1}" if "{1}" in on_floats else "{0}"
-    return Primitive(name, {Kind.FLOAT: on_floats, Kind.INTEGER: f"{name}({operands})"}, fold=fold)
+def _passed_on(t: Any, *_: Any) -> Any:
+    return t
+
+
+def _on_numbers(spelling: str) -> dict[Kind | None, str]:
+    return {Kind.FLOAT: spelling, Kind.INTEGER: spelling}
+
+
+def _choice(name: str, prefers: Callable[[Any, Any], Any]) -> Primitive:
+    return Primitive(
+        name,
+        _on_numbers(name + "({0}, {1})"),
+        fold=lambda a, b: a if prefers(a, b) else b,
+        is_function=True,
+        on_floats=Chosen(prefers),
+        partials=(
+            lambda t, y, a, b: t.where(prefers(a, b)),
+            lambda t, y, a, b: t.unless(prefers(a, b)),
+        ),
+    )
+
+
+def _whole(name: str, spelling: str, exact: Callable[[Any, Any], Any]) -> Primitive:
+    return Primitive(name, {Kind.FLOAT: spelling}, is_function=True, on_floats=Whole(exact))
 
 
 def _bitwise(name: str, on_bools: str, fold: Callable[..., float]) -> Primitive:
     return Primitive(name, {Kind.BOOL: on_bools, Kind.INTEGER: name + "({0}, {1})"}, fold=fold)
 
 
+def _shift(name: str, shift: Callable[[int, int], int]) -> Primitive:
+    """Its result means nothing unless the count is below the width."""
+    return Primitive(
+        name,
+        {Kind.INTEGER: name + "({0}, {1:bare})"},
+        scalar_operands=[1],
+        on_integers=lambda bits, count: shift(bits, count % 64),
+    )
+
+
 def _comparison(symbol: str, fold: Callable[..., float], *also: Kind) -> Primitive:
-    kinds = (Kind.FLOAT, Kind.INTEGER, *also)
-    return Primitive(symbol, dict.fromkeys(kinds, f"{{0}} {symbol} {{1}}"), Gives.BOOL, fold=fold)
-
-
-def _on_numbers(name: str, operands: str, fold: Callable[..., float]) -> Primitive:
-    spelling = f"{name}({operands})"
-    return Primitive(name, {Kind.FLOAT: spelling, Kind.INTEGER: spelling}, fold=fold)
-
-
-def _on_floats(name: str, cost: int = 1) -> Primitive:
-    return Primitive(name, {Kind.FLOAT: name + "({0})"}, cost=cost)
+    kinds, spelling = (Kind.FLOAT, Kind.INTEGER, *also), f"{{0:bare}} {symbol} {{1:bare}}"
+    return Primitive(symbol, dict.fromkeys(kinds, spelling), Gives.BOOL, fold=fold)
 
 
 def _stated(name: str, spelling: str, place: Place = Place.ANYWHERE, cost: int = 1) -> Primitive:
@@ -90,23 +144,93 @@ def _effect(name: str, spelling: str) -> Primitive:
     )
 
 
-ADD = _arithmetic("add", "{0} + {1}", operator.add)
-SUBTRACT = _arithmetic("subtract", "{0} - {1}", operator.sub)
-MULTIPLY = _arithmetic("multiply", "{0} * {1}", operator.mul)
-NEGATE = _arithmetic("negate", "-{0}", operator.neg)
-DIVIDE = Primitive("divide", {Kind.FLOAT: "{0} / {1}"}, cost=8)
-QUOTIENT = Primitive("quotient", {Kind.INTEGER: "quotient({0}, {1})"}, cost=30)
-FMA = Primitive(
-    "fma", {Kind.FLOAT: "fma({0}, {1}, {2})", Kind.INTEGER: "add(multiply({0}, {1}), {2})"}
+# ---- Arithmetic ----------------------------------------------------------------------------------
+
+# The reference's sums are exact, or a tiny term would vanish there just as it does in a kernel.
+ADD = Primitive(
+    "add",
+    {Kind.FLOAT: "{0} + {1}", Kind.INTEGER: "add({0}, {1})"},
+    fold=operator.add,
+    on_floats=Rounded(lambda mp, a, b: mp.fadd(a, b, exact=True), operator.add, sum_spread),
+    partials=(_passed_on, _passed_on),
 )
-ABS = _on_numbers("abs", "{0}", abs)
-LESSER = _on_numbers("lesser", "{0}, {1}", lambda a, b: a if a < b else b)
-GREATER = _on_numbers("greater", "{0}, {1}", lambda a, b: a if a > b else b)
-SQRT = _on_floats("sqrt", cost=8)
-FLOOR = _on_floats("floor")
-CEIL = _on_floats("ceil")
-TRUNC = _on_floats("trunc")
-ROUND = _on_floats("round_even")
+SUBTRACT = Primitive(
+    "subtract",
+    {Kind.FLOAT: "{0} - {1}", Kind.INTEGER: "subtract({0}, {1})"},
+    fold=operator.sub,
+    on_floats=Rounded(lambda mp, a, b: mp.fsub(a, b, exact=True), operator.sub, sum_spread),
+    partials=(_passed_on, lambda t, y, a, b: -t),
+)
+MULTIPLY = Primitive(
+    "multiply",
+    {Kind.FLOAT: "{0} * {1}", Kind.INTEGER: "multiply({0}, {1})"},
+    fold=operator.mul,
+    on_floats=Rounded(lambda mp, a, b: mp.fmul(a, b), operator.mul, product_spread),
+    partials=(lambda t, y, a, b: t * b, lambda t, y, a, b: t * a),
+)
+NEGATE = Primitive(
+    "negate",
+    {Kind.FLOAT: "-{0}", Kind.INTEGER: "negate({0})"},
+    fold=operator.neg,
+    on_floats=Signed(operator.not_),
+    partials=(lambda t, y, x: -t,),
+)
+DIVIDE = Primitive(
+    "divide",
+    {Kind.FLOAT: "{0} / {1}"},
+    cost=8,
+    on_floats=Rounded(
+        lambda mp, a, b: mp.fdiv(a, b) if b else None, operator.truediv, quotient_spread
+    ),
+    partials=(lambda t, y, a, b: t / b, lambda t, y, a, b: -(t / b * y)),
+)
+QUOTIENT = Primitive(
+    "quotient",
+    {Kind.INTEGER: "quotient({0}, {1})"},
+    cost=30,
+    is_function=True,
+    on_integers=lambda a, b: b and abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1),
+)
+FMA = Primitive(
+    "fma",
+    {Kind.FLOAT: "fma({0}, {1}, {2})", Kind.INTEGER: "add(multiply({0}, {1}), {2})"},
+    is_function=True,
+    on_floats=Rounded(
+        lambda mp, a, b, c: mp.fadd(mp.fmul(a, b, prec=4 * mp.prec), c, exact=True),
+        special=lambda a, b, c: a * b + c,
+        spread=lambda size, a, b, c: product_spread(size, a, b) + c.error,
+    ),
+    on_integers=lambda a, b, c: a * b + c,
+    partials=(lambda t, y, a, b, c: t * b, lambda t, y, a, b, c: t * a, _passed_on),
+)
+ABS = Primitive(
+    "abs",
+    _on_numbers("abs({0})"),
+    fold=abs,
+    is_function=True,
+    on_floats=Signed(lambda is_negative: False),
+    partials=(lambda t, y, x: t * x.sign(),),
+)
+SQRT = Primitive(
+    "sqrt",
+    {Kind.FLOAT: "sqrt({0})"},
+    cost=8,
+    is_function=True,
+    on_floats=Rounded(
+        lambda mp, x: mp.sqrt(x) if x > 0 else None,
+        special=lambda x: math.sqrt(x) if x >= 0 else math.nan,
+        spread=root_spread,
+    ),
+    partials=(lambda t, y, x: t / (2 * y),),
+)
+LESSER = _choice("lesser", operator.lt)
+GREATER = _choice("greater", operator.gt)
+FLOOR = _whole("floor", "floor({0})", lambda mp, x: mp.floor(x))
+CEIL = _whole("ceil", "ceil({0})", lambda mp, x: mp.ceil(x))
+TRUNC = _whole("trunc", "trunc({0})", lambda mp, x: mp.floor(x) if x > 0 else mp.ceil(x))
+ROUND = _whole("round", "round_even({0})", lambda mp, x: mp.nint(x))
+
+# ---- Bits, comparisons and conversions -----------------------------------------------------------
 
 AND = _bitwise("bit_and", "{0} && {1}", operator.and_)
 OR = _bitwise("bit_or", "{0} || {1}", operator.or_)
@@ -116,9 +240,8 @@ NOT = Primitive(
     {Kind.BOOL: "!{0}", Kind.INTEGER: "bit_not({0})"},
     fold=lambda value: not value if isinstance(value, bool) else ~value,
 )
-# Their results mean nothing unless the count is below the width.
-SHIFT_LEFT = Primitive("shift_left", {Kind.INTEGER: "shift_left({0}, {1})"}, scalar_operands=[1])
-SHIFT_RIGHT = Primitive("shift_right", {Kind.INTEGER: "shift_right({0}, {1})"}, scalar_operands=[1])
+SHIFT_LEFT = _shift("shift_left", operator.lshift)
+SHIFT_RIGHT = _shift("shift_right", operator.rshift)
 
 LESS = _comparison("<", operator.lt)
 LESS_EQUAL = _comparison("<=", operator.le)
@@ -127,11 +250,20 @@ MORE_EQUAL = _comparison(">=", operator.ge)
 EQUAL = _comparison("==", operator.eq, Kind.BOOL)
 NOT_EQUAL = _comparison("!=", operator.ne, Kind.BOOL)
 
-SELECT = Primitive("select", {None: "select({0}, {1}, {2})"}, scalar_operands=[0])
-CAST = _stated("cast", "cast<{type}>({0})")
-ROUND_TO_NARROW = _stated("round_to_narrow", "cast<{detail}>({0})", cost=2)
+SELECT = Primitive(
+    "select",
+    {None: "select({0}, {1}, {2})"},
+    scalar_operands=[0],
+    partials=(None, lambda t, y, c, a, b: t.where(c), lambda t, y, c, a, b: t.unless(c)),
+)
+CAST = Primitive("cast", {None: "cast<{type}>({0})"}, Gives.STATED_TYPE, partials=(_passed_on,))
+ROUND_TO_NARROW = replace(
+    CAST, name="round_to_narrow", spellings={None: "cast<{detail}>({0})"}, cost=2
+)
 BITCAST = _stated("bitcast", "bitcast<{type}>({0})", cost=0)
 LOOKUP = _stated("lookup", "lookup({detail}, {0})", cost=8)
+
+# ---- What a body asks of its call ----------------------------------------------------------------
 
 IS_GIVEN = _stated("is_given", "is_given(arguments[{detail}])", Place.HOST, 0)
 INTEGER_ARGUMENT = _stated("integer", "integer_of(arguments[{detail}])", Place.HOST, 0)
@@ -139,14 +271,16 @@ REAL_ARGUMENT = _stated("real", "real_of(arguments[{detail}])", Place.HOST, 0)
 STRING_IS = _stated("string_is", "string_is(arguments[{detail[0]}], {detail[1]})", Place.HOST, 0)
 # Of an int[] argument, or of a tensor argument's shape.
 LIST_LENGTH = _stated("length", "length_of(arguments[{detail}])", Place.HOST, 0)
-LIST_ITEM = _stated("item", "item_of(arguments[{detail}], {0})", Place.HOST, 0)
+LIST_ITEM = _stated("item", "item_of(arguments[{detail}], {0:bare})", Place.HOST, 0)
 
 COORDINATE = _stated("coordinate", "at.template coordinate<{detail}>()", Place.ELEMENT, 0)
 SIZE = _stated("size", "at.template size<{detail[0]}>({detail[1]})", Place.ELEMENT, 0)
 LOAD = _stated("load", "at.template load<{detail[0]}, {detail[1]}>({all})", Place.IN_ORDER)
 STORE = _effect("store", "at.template store<{detail[0]}, {detail[1]}>({all})")
 UPDATE = _effect("update", "at.template update<{detail[0]}, {detail[1]}, {detail[2]}>({all})")
-REPORT = _effect("report", "report(fault, {detail}, {0}, {1})")
+REPORT = _effect("report", "report(fault, {detail}, {0:bare}, {1:bare})")
+
+# ---- What the passes work with -------------------------------------------------------------------
 
 # Marks the test of a `while`, for the pass that ends such loops at a failed check.
 WHILE_TEST = Primitive("while_test", {Kind.BOOL: ""}, cost=0, place=Place.ELEMENT)
@@ -164,7 +298,7 @@ REDUCE = _stated("reduce", "", Place.ELEMENT, 100)
 IS_KEEPING = _stated("is_keeping", "is_keeping", Place.HOST, 0)
 
 # Only the passes that make SIMD form use these.
-SPLAT = Primitive("splat", {None: "{vector}({0})"}, cost=0)
+SPLAT = Primitive("splat", {None: "{vector}({0:bare})"}, cost=0)
 LOAD_LANES = replace(
     LOAD,
     name="load_lanes",
@@ -174,3 +308,6 @@ LOAD_LANES = replace(
 FIRST = Primitive("first", {None: "first_where({0}, {1})"})
 ANY = Primitive("any", {Kind.BOOL: "any({0})"})
 ANY_RARE = Primitive("any_rare", {Kind.BOOL: "__builtin_expect(any({0}), 0)"})
+
+# Only the printer uses this. Its operands are a point, and then coefficients from the highest.
+HORNER = Primitive("horner", {Kind.FLOAT: "horner({all})"})

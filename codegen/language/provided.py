@@ -9,7 +9,7 @@ from ..dtypes import BODY_DTYPES, BOOL, FLOAT32, FLOAT64, INT32, INT64, SIGNED, 
 from ..ir import primitives
 from ..ir.builder import constant
 from ..ir.nodes import Block, Check, Const, Table, Update, Value, is_from_scalars
-from ..ir.primitives import Primitive
+from ..ir.primitives import Primitive, every_primitive
 from ..limits import spend
 from .arithmetic import Arithmetic, kind_of, number
 from .modules import MATH_CONSTANTS, Provided
@@ -18,26 +18,21 @@ from .syntax import Misuse
 from .values import IntList, Literal, Number, Weak, describe
 
 
-def _promoting(primitive: Primitive) -> Callable[..., object]:
+def _calling(primitive: Primitive) -> Callable[..., object]:
+    """A function whose parameters are the primitive's, so that a wrong call can be told so."""
+
+    def unary(arithmetic: Arithmetic, x: object) -> Number:
+        if not primitive.accepts(Kind.INTEGER):
+            return arithmetic.builder.apply(primitive, arithmetic.as_float(x))
+        return arithmetic.apply(primitive, primitive.name, x)
+
     def binary(arithmetic: Arithmetic, a: object, b: object) -> Number:
         return arithmetic.apply(primitive, primitive.name, a, b)
 
-    return binary
+    def ternary(arithmetic: Arithmetic, a: object, b: object, c: object) -> Number:
+        return arithmetic.apply(primitive, primitive.name, a, b, c)
 
-
-def _on_float(primitive: Primitive) -> Callable[..., object]:
-    def unary(arithmetic: Arithmetic, x: object) -> Value:
-        return arithmetic.builder.apply(primitive, arithmetic.as_float(x))
-
-    return unary
-
-
-def _abs(arithmetic: Arithmetic, x: object) -> Number:
-    return arithmetic.apply(primitives.ABS, "abs", x)
-
-
-def _fma(arithmetic: Arithmetic, a: object, b: object, c: object) -> Number:
-    return arithmetic.apply(primitives.FMA, "fma", a, b, c)
+    return (unary, binary, ternary)[primitive.arity - 1]
 
 
 def _polynomial(arithmetic: Arithmetic, x: object, coefficients: object) -> Number:
@@ -46,7 +41,7 @@ def _polynomial(arithmetic: Arithmetic, x: object, coefficients: object) -> Numb
     point = arithmetic.as_float(x)
     total = number(coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
-        total = _fma(arithmetic, total, point, coefficient)
+        total = arithmetic.apply(primitives.FMA, "fma", total, point, coefficient)
     return total
 
 
@@ -112,16 +107,7 @@ def _len(arithmetic: Arithmetic, sequence: object) -> Number:
 
 
 FUNCTIONS: dict[str, Callable[..., object]] = {
-    "abs": _abs,
-    "fma": _fma,
-    "sqrt": _on_float(primitives.SQRT),
-    "floor": _on_float(primitives.FLOOR),
-    "ceil": _on_float(primitives.CEIL),
-    "trunc": _on_float(primitives.TRUNC),
-    "round": _on_float(primitives.ROUND),
-    "lesser": _promoting(primitives.LESSER),
-    "greater": _promoting(primitives.GREATER),
-    "quotient": _promoting(primitives.QUOTIENT),
+    **{p.name: _calling(p) for p in every_primitive() if p.is_function},
     "polynomial": _polynomial,
     "cast": cast,
     "float": _float,
