@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ..dtypes import BOOL, DType
 from ..ir import primitives
 from ..ir.nodes import (
-    Apply,
     Check,
     Function,
     Loop,
@@ -31,6 +31,7 @@ from ..passes.reductions import row_elements
 from ..passes.steering import only_moves_lanes, with_lane_loads
 from ..passes.sweeps import Sweeps, cut_into_sweeps
 from ..schema.model import OpKind
+from .names import Hints, Names
 from .statements import Printer, type_of
 
 # Loops run an unknown number of times; this stands in for it when work is shared among threads.
@@ -44,6 +45,9 @@ class Method:
     lines: list[str]
     cost: int
     can_fault: bool
+
+    def mentions(self, word: str) -> bool:
+        return _mentions(self.lines, word)
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,9 @@ class Body:
     # The size of the type that most of its lanes have.
     lane_size: int
 
+    def setup_mentions(self, word: str) -> bool:
+        return _mentions(self.setup, word)
+
     @property
     def methods(self) -> list[Method]:
         return [self.main, *(m for sweep in self.sweeps for m in (sweep.row, sweep.element))]
@@ -104,6 +111,7 @@ class Bodies:
         self._splits = {k: hoist(k.function) for k in dict.fromkeys(self._originals.values())}
         found = (check for split in self._splits.values() for check in _checks(split.element))
         self.checks = {check: number for number, check in enumerate(dict.fromkeys(found), 1)}
+        self._hints = Hints([p.name for p in op.entry.parameters], [o.name for o in op.operands])
         self._inputs = [o for o in op.operands if not o.role.writes and not o.subscripts]
         self._outputs = [o for o in op.operands if o.role.writes]
 
@@ -141,12 +149,8 @@ class Bodies:
         return {kernel: cut(split.element) for kernel, split in self._splits.items()}
 
     def _body(self, kernel: Kernel, simd: bool) -> Body:
-        split, struct = self._splits[kernel], _Struct(Printer(self.checks), simd)
-        uniforms = [value for value in split.setup.body.yields if isinstance(value, Var)]
-        members = [struct.printer.names.new(uniform.hint or "uniform") for uniform in uniforms]
-        setup = struct.printer.lines(split.setup, members)
-        struct.printer.refer(uniforms, members)
-
+        split = self._splits[kernel]
+        struct = _Struct(split.setup, self._hints, self.checks, simd)
         function, outputs, sweeps, kept = split.element, self._outputs, [], None
         if self.op.entry.kind is OpKind.ROWWISE:
             cut = self._sweeps[kernel]
@@ -169,8 +173,8 @@ class Bodies:
             storage=self._storage(kernel),
             original=struct_name(kernel),
             is_shared=[*self._originals.values()].count(kernel) > 1,
-            uniforms=[f"{u.type.cpp} {name}" for u, name in zip(uniforms, members, strict=True)],
-            setup=setup,
+            uniforms=[f"{value.type.cpp} {name}" for value, name in struct.members.items()],
+            setup=struct.setup,
             main=main,
             sweeps=sweeps,
             kept=kept.cpp if kept else None,
@@ -193,6 +197,10 @@ class Bodies:
             needed = dependencies(sweep.row.body, sweep.row.body.yields[:1])
             outputs = ["term"] * len(sweep.reducers)
             outputs = outputs or [o.name for o in self._outputs if not o.per_row]
+            outputs += ["kept"] * sweep.writes_kept
+            handed_on = [
+                f"row_{p.hint or 'value'}" for p in sweep.element.parameters[: len(values)]
+            ]
             sweeps.append(
                 Sweep(
                     reducers=[f"{reducer.value}<{dtype.cpp}>" for reducer, dtype in sweep.reducers],
@@ -202,39 +210,57 @@ class Bodies:
                     reads_position=position in used,
                     reads_kept=sweep.reads_kept,
                     writes_kept=sweep.writes_kept,
-                    row=struct.method(sweep.row, ["wanted", *["value"] * len(values)], False),
-                    element=struct.method(sweep.element, outputs + ["kept"] * sweep.writes_kept),
+                    row=struct.method(sweep.row, ["wanted", *handed_on], False),
+                    element=struct.method(sweep.element, outputs, given="row_value"),
                 )
             )
         return sweeps
 
 
 class _Struct:
-    def __init__(self, printer: Printer, simd: bool) -> None:
-        self.printer, self.simd = printer, simd
-        self.lane_types: list[DType] = []
+    def __init__(
+        self, setup: Function, hints: Hints, checks: Mapping[Check, int], simd: bool
+    ) -> None:
+        self.simd, self.lane_types = simd, list[DType]()
+        self.members: dict[Var, str] = {}
+        self._printer = functools.partial(Printer, hints=hints, checks=checks, members=self.members)
+        printer, names = self._printer(setup), Names()
+        for value in setup.body.yields:
+            assert isinstance(value, Var)
+            self.members[value] = names.new(printer.hint(value) or "uniform") + "_"
+        self.setup = printer.lines([*self.members.values()], are_references=False)
 
-    def method(self, function: Function, outputs: Sequence[str], is_hot: bool = True) -> Method:
+    def method(
+        self, function: Function, outputs: Sequence[str], is_hot: bool = True, given: str = "total"
+    ) -> Method:
+        """`given` names the parameters that have no name of their own."""
         function = mask(function) if self.simd else function
-        body, printer = function.body, self.printer
-        statements = list(walk(body))
+        body, printer = function.body, self._printer(function)
+        statements = printer.statements
         if is_hot and self.simd:
             self.lane_types += [r.type for s in statements for r in s.results if r.vector]
-        used = set(uses(body))
-        targets = [printer.names.new(name) for name in outputs]
         parameters = [
-            f"{type_of(value)} {printer.name(value)}" if value in used else type_of(value)
+            f"{type_of(value)} {printer.name(value, given)}"
+            if value in printer.uses
+            else type_of(value)
             for value in function.parameters
         ]
+        targets = [printer.names.new(name) for name in outputs]
         for value, target in zip(body.yields, targets, strict=True):
             declared = type_of(Var(value.type, vector=self.simd)) + "&"
             parameters.append(declared if is_undefined(value) else f"{declared} {target}")
-        applied = [s.primitive for s in statements if isinstance(s, Apply)]
+        applied = [statement.primitive for statement in printer.applied]
         can_fault = primitives.REPORT in applied
         parameters.append("opsmith_fault& fault" if can_fault else "opsmith_fault&")
         loops = sum(cost(s.body) for s in statements if isinstance(s, Loop))
         total = sum(primitive.cost for primitive in applied) + loops * _PASSES_PER_LOOP
-        return Method(parameters, printer.lines(function, targets), total, can_fault)
+        return Method(parameters, printer.lines(targets, are_references=True), total, can_fault)
+
+
+def _mentions(lines: Sequence[str], word: str) -> bool:
+    """Outside any string. No variable is given a name that a primitive's spelling has."""
+    found = re.findall(rf'"(?:\\.|[^"\\])*"|\b{word}\b', "\n".join(lines))
+    return word in found
 
 
 def struct_name(kernel: Kernel) -> str:

@@ -17,6 +17,7 @@ from .dispatch import call_arguments
 from .rules import RulePrinter
 from .table import table_of
 from .templates import render
+from .wrapping import wrapped
 
 # In the order of opsmith_isa.
 ISA_NAMES = ("baseline", "avx2", "avx512", "neon")
@@ -71,7 +72,8 @@ def _slug(full_name: str) -> str:
     """Distinct for distinct ops, even on a file system that ignores case."""
     if re.fullmatch(r"[a-z][a-z0-9_]{0,63}(?<!_[0-9a-f]{6})", full_name):
         return full_name
-    return f"{full_name.lower().replace('.', '_')[:64]}_{_digest(full_name, 6)}"
+    words = re.findall(r"[a-z0-9]+", full_name[:64].lower())
+    return "_".join([*words, _digest(full_name, 6)])
 
 
 def _render_op(op: Op, isas: Sequence[str]) -> OpSources:
@@ -93,6 +95,7 @@ def _render_op(op: Op, isas: Sequence[str]) -> OpSources:
         "fingerprint": fingerprint,
         "kind": entry.kind.value,
         "variants": variants,
+        "moved_dtypes": dtypes[0] if Flag.MOVES_BITS in op.flags else (),
         "bodies": bodies,
         "owns_stores": Flag.OWNS_STORES in op.flags,
         "input_count": sum(not operand.role.writes for operand in op.operands),
@@ -110,7 +113,9 @@ def _render_op(op: Op, isas: Sequence[str]) -> OpSources:
     )
     cpu = render(f"cpu_{entry.kind.value}.cpp", **context) if "cpu" in devices else None
     cuda = render("cuda_op.cu", traits=traits_of(op), **context) if "cuda" in devices else None
-    return OpSources(op, slug, fingerprint, table, cpu, cuda)
+    if not hand_written:
+        cpu, cuda = cpu and wrapped(cpu), cuda and wrapped(cuda)
+    return OpSources(op, slug, fingerprint, wrapped(table), cpu, cuda)
 
 
 def _row_operands(op: Op) -> dict[str, list[int]]:

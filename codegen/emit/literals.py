@@ -24,16 +24,23 @@ def _escaped(byte: int) -> str:
 
 def number(dtype: DType, value: float) -> str:
     """An expression of exactly this type and value."""
+    text = bare_number(dtype, value)
+    return (
+        text if dtype.kind in (Kind.BOOL, Kind.FLOAT) or dtype is INT32 else f"{dtype.cpp}({text})"
+    )
+
+
+def bare_number(dtype: DType, value: float) -> str:
+    """An expression of this value, which converts to the type."""
     if dtype.kind is Kind.BOOL:
         return "true" if value else "false"
     if dtype.kind is Kind.FLOAT:
         return _real(dtype, value)
+    if dtype.size >= INT32.size and dtype.signed and value == dtype.values.start:
+        return f"{dtype.name.upper()}_MIN"
     # A hexadecimal literal may be unsigned, and would then not take a minus sign.
     is_mask = value >= 1 << 16 or -(1 << 31) < value <= -(1 << 16)
-    digits = f"{int(value):#x}" if is_mask else f"{int(value)}"
-    if dtype.size >= INT32.size and dtype.signed and value == dtype.values.start:
-        return f"{dtype.cpp}({dtype.name.upper()}_MIN)"
-    return digits if dtype is INT32 else f"{dtype.cpp}({digits})"
+    return f"{int(value):#x}" if is_mask else f"{int(value)}"
 
 
 def _real(dtype: DType, value: float) -> str:
@@ -42,7 +49,10 @@ def _real(dtype: DType, value: float) -> str:
         return f'__builtin_nan{suffix}("")'
     if math.isinf(value):
         return f"{'-' if value < 0 else ''}__builtin_huge_val{suffix}()"
-    if dtype is FLOAT32:
+    fraction, exponent = math.frexp(value)
+    if abs(fraction) == 0.5 and not -8 <= exponent <= 17:
+        return f"{'-' if value < 0 else ''}0x1p{exponent - 1}{suffix}"
+    if dtype is FLOAT32 and not (abs(value) < 1e12 and value == int(value)):
         # The fewest digits that read back as the same float; 9 always do.
         shorter = (float(f"{value:.{digits}g}") for digits in range(1, 10))
         value = next(guess for guess in shorter if _reads_back(guess, value))

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from ..dtypes import BOOL, FLOAT64, INT64
 from ..ir.op import Op, Role
 from ..ir.rules import (
+    CONVERSIONS,
+    OPERATIONS,
     Argument,
     Composition,
     Fork,
@@ -22,7 +24,7 @@ from ..ir.rules import (
 )
 from ..schema.parameters import Parameter
 from . import literals
-from .statements import Names
+from .names import Names
 
 _READERS = {
     RuleType.BOOL: "flag",
@@ -35,6 +37,7 @@ _READERS = {
     RuleType.DTYPE: "dtype",
 }
 _LITERAL_TYPES = {RuleType.BOOL: BOOL, RuleType.INT: INT64, RuleType.FLOAT: FLOAT64}
+_WORDS = {*OPERATIONS, *CONVERSIONS.values(), "call", "forwarded", "keyword"}
 
 
 class RulePrinter:
@@ -45,7 +48,7 @@ class RulePrinter:
 
     def __init__(self, op: Op) -> None:
         self.op, self.rules = op, op.rules
-        self._names = Names()
+        self._names = Names(_WORDS)
         self._locals: dict[Local, str] = {}
 
     def functions(self) -> dict[str, list[str]]:
@@ -80,22 +83,22 @@ class RulePrinter:
     def _settings(self, settings: dict[str, Rule | None], leading: str = "") -> Iterator[str]:
         for name, rule in settings.items():
             if rule:
-                yield f"call.set_{name}({leading}{self._expression(rule)}){self.end}"
+                yield f"call.set_{name}({leading}{self._argument(rule)}){self.end}"
 
     def _views(self, role: Role) -> Iterator[str]:
         for number, operand in enumerate(self.op.operands):
             if operand.role is role and operand.view:
-                name, view = self._text(operand.name), self._expression(operand.view)
+                name, view = self._text(operand.name), self._argument(operand.view)
                 yield f"call.set_view({number}, {name}, {self._deferred(view)}){self.end}"
 
     def _composition(self, composition: Composition) -> Iterator[str]:
         for local, rule in composition.steps:
             self._locals[local] = self._local_name(local)
-            yield self._declaration(self._locals[local], local.type, self._expression(rule))
+            yield self._declaration(self._locals[local], local.type, self._argument(rule))
         if isinstance(ending := composition.ending, Fork):
             sides = (ending.then, ending.otherwise)
             then, otherwise = ([f"  {line}" for line in self._composition(s)] for s in sides)
-            yield from self._fork(self._expression(ending.condition), then, otherwise)
+            yield from self._fork(self._argument(ending.condition), then, otherwise)
         else:
             for index, tensor in enumerate(ending):
                 yield f"call.set_result({index}, {self._expression(tensor)}){self.end}"
@@ -107,22 +110,31 @@ class RulePrinter:
             case Argument(type=RuleType.PERMUTATION, parameter=parameter):
                 return f"permutation_{parameter.index}"
             case Argument(type=kind, parameter=parameter):
-                return f"call.{_READERS[kind]}({parameter.index})"
+                return f"call.{_READERS[kind]}({self._number(parameter)})"
             case IsGiven(parameter=parameter):
-                return f"call.is_given({parameter.index})"
+                return f"call.is_given({self._number(parameter)})"
             case ResultTensor(index=index):
                 return f"call.result_view({index})"
             case Local():
                 return self._locals[rule]
             case OpCall():
                 return self._call(rule)
+            case Operation(name="negate", operands=[Literal(RuleType.INT, int(value))]) if (
+                value > 0
+            ):
+                return self._literal(Literal(RuleType.INT, -value))
             case Operation(name="choose", operands=operands):
-                return self._choice(*map(self._expression, operands))
+                return self._choice(*operands)
             case Operation(name="min" | "max", operands=[Argument(RuleType.TENSOR, parameter)]):
-                return f"call.{rule.name}({parameter.index})"
+                return f"call.{rule.name}({self._number(parameter)})"
         assert isinstance(rule, Operation)
         domain = [self.domain] if rule.name == "anchor" else []
-        return f"{rule.name}({', '.join([*map(self._expression, rule.operands), *domain])})"
+        return f"{rule.name}({', '.join([*map(self._argument, rule.operands), *domain])})"
+
+    def _argument(self, rule: Rule) -> str:
+        """An expression that needs no brackets of its own."""
+        text = self._expression(rule)
+        return text[1:-1] if isinstance(rule, Operation) and rule.name == "choose" else text
 
     def _text(self, text: str) -> str:
         return self._literal(Literal(RuleType.STRING, text))
@@ -135,6 +147,9 @@ class RulePrinter:
         if isinstance(literal.value, str):
             return literals.string(literal.value)
         return literals.number(_LITERAL_TYPES[literal.type], literal.value)
+
+    def _number(self, parameter: Parameter) -> str:
+        return f"/*{parameter.name}*/ {parameter.index}"
 
     def _local_name(self, local: Local) -> str:
         return self._names.new(local.name)
@@ -157,7 +172,12 @@ class RulePrinter:
     def _fork(self, condition: str, then: list[str], otherwise: list[str]) -> list[str]:
         return [f"if ({condition}) {{", *then, "} else {", *otherwise, "}"]
 
-    def _choice(self, condition: str, then: str, otherwise: str) -> str:
+    def _choice(self, *rules: Rule) -> str:
+        condition, then, otherwise = map(self._expression, rules)
+        if then == "true":
+            return f"({condition} || {otherwise})"
+        if otherwise == "false":
+            return f"({condition} && {then})"
         return f"({condition} ? {then} : {otherwise})"
 
     def _call(self, call: OpCall) -> str:
@@ -169,7 +189,7 @@ class RulePrinter:
     def _keyword(self, name: str, value: Rule | Parameter | None) -> str:
         if isinstance(value, Parameter):
             return f'forwarded("{name}", {value.index})'
-        return f'keyword("{name}", {self._expression(value) if value else "nullptr"})'
+        return f'keyword("{name}", {self._argument(value) if value else "nullptr"})'
 
 
 class PythonRulePrinter(RulePrinter):
@@ -180,6 +200,9 @@ class PythonRulePrinter(RulePrinter):
 
     def _literal(self, literal: Literal) -> str:
         return repr(literal.value)
+
+    def _number(self, parameter: Parameter) -> str:
+        return str(parameter.index)
 
     def _local_name(self, local: Local) -> str:
         return f"local_{len(self._locals)}"
@@ -201,7 +224,8 @@ class PythonRulePrinter(RulePrinter):
         # The other side is not indented, so that a long chain stays within Python's limit.
         return [f"if {condition}:", *then, "  return", *(line[2:] for line in otherwise)]
 
-    def _choice(self, condition: str, then: str, otherwise: str) -> str:
+    def _choice(self, *rules: Rule) -> str:
+        condition, then, otherwise = map(self._expression, rules)
         return f"({then} if {condition} else {otherwise})"
 
     def _call(self, call: OpCall) -> str:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import functools
-import re
+import textwrap
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 
-from ..dtypes import DType, Kind
+from ..dtypes import BOOL, DType, Kind
 from ..ir.nodes import (
     Apply,
     Block,
@@ -17,6 +16,7 @@ from ..ir.nodes import (
     Function,
     If,
     Loop,
+    Statement,
     Table,
     Update,
     Value,
@@ -25,11 +25,14 @@ from ..ir.nodes import (
     uses,
     walk,
 )
-from ..ir.primitives import SPLAT, Place
+from ..ir.primitives import HORNER, SPLAT, Place
 from . import literals
+from .expressions import Expression, literal, spelled
+from .names import BODY_WORDS, Hints, Names
+from .polynomials import with_polynomials
 
 _MAX_NESTED_LENGTH = 56
-_ENTRIES_PER_LINE = 4
+_TABLE_WIDTH = 92
 
 
 @functools.cache
@@ -45,150 +48,160 @@ def type_of(variable: Var) -> str:
     return vector_type(variable.type) if variable.vector else variable.type.cpp
 
 
-class Names:
-    """Hands out identifiers. Each ends in a number, so that none is a keyword or a macro."""
-
-    def __init__(self) -> None:
-        self._taken: dict[str, int] = {}
-
-    def new(self, hint: str) -> str:
-        stem = _stem(hint)
-        number = self._taken[stem] = self._taken.get(stem, 0) + 1
-        return f"{stem}_{number}"
+def _is_mask(variable: Var) -> bool:
+    """A comparison's mask has the width of what it compared, so to store it may convert it."""
+    return variable.vector and variable.type is BOOL
 
 
-@functools.cache
-def _stem(hint: str) -> str:
-    return "_".join(re.findall(r"[a-z0-9]+", hint.lower())).lstrip("0123456789_") or "t"
-
-
-@dataclass(slots=True)
-class _Expression:
-    text: str
-    # Whether it needs parentheses beside an operator.
-    compound: bool = False
-
-    @property
-    def as_operand(self) -> str:
-        return f"({self.text})" if self.compound else self.text
-
-
-@functools.cache
-def _literal(constant: Const) -> _Expression:
-    text = literals.number(constant.type, 0 if constant.value is None else constant.value)
-    return _Expression(text, text.startswith("-"))
+def _indented(lines: Iterable[str]) -> list[str]:
+    return ["  " + line for line in lines]
 
 
 class Printer:
-    """Prints the functions of one struct, which share its names."""
+    """Prints one function. `members` names the values that it finds in its struct."""
 
-    def __init__(self, checks: Mapping[Check, int]) -> None:
-        self.checks = checks
-        self.names = Names()
-        self._spelled: dict[Value, _Expression] = {}
+    def __init__(
+        self,
+        function: Function,
+        hints: Hints,
+        checks: Mapping[Check, int],
+        members: Mapping[Var, str],
+    ) -> None:
+        self.function, self.checks, self._hints = function, checks, hints
+        self.names = Names(BODY_WORDS)
+        self.uses = Counter(uses(function.body))
+        self.statements = list(walk(function.body))
+        self._makers: dict[Value, Statement] = {r: s for s in self.statements for r in s.results}
+        self.applied = [s for s in self.statements if isinstance(s, Apply)]
+        self._splats: dict[Value, Apply] = {
+            s.results[0]: s
+            for s in self.applied
+            if s.primitive is SPLAT and isinstance(s.operands[0], Const)
+        }
+        self._members, self._spelled = members, dict[Value, Expression]()
         self._tables: dict[Table, str] = {}
-        self._lines: list[str] = []
-        self._depth = 0
-        self._uses: Counter[Value] = Counter()
+        self._references: Collection[str] = ()
 
-    def name(self, variable: Var) -> str:
-        if variable not in self._spelled:
-            self._spelled[variable] = _Expression(self.names.new(variable.hint))
-        return self._spelled[variable].text
+    def hint(self, value: Value) -> str:
+        return self._hints.of(value, self._makers)
 
-    def refer(self, variables: Sequence[Var], names: Sequence[str]) -> None:
-        """From here on, the variables go by these names."""
-        self._spelled.update(zip(variables, map(_Expression, names), strict=True))
+    def name(self, variable: Var, otherwise: str = "t") -> str:
+        if variable.type is BOOL:
+            otherwise = "mask" if variable.vector else "test"
+        name = self.names.new(self.hint(variable) or otherwise)
+        self._spelled[variable] = Expression(name)
+        return name
 
-    def lines(self, function: Function, targets: Sequence[str]) -> list[str]:
-        """The function's statements, ending with the assignment of its results to `targets`."""
-        self._lines, self._tables = [], {}
-        self._uses = Counter(uses(function.body))
-        for statement in walk(function.body):
-            if isinstance(statement, Apply) and isinstance(statement.detail, Table):
-                self._table(statement.detail)
-        self._block(function.body, targets)
-        return self._lines
+    def lines(self, targets: Sequence[str], are_references: bool) -> list[str]:
+        """The function's statements, which assign its results to `targets`."""
+        self._references = targets if are_references else ()
+        tables = dict.fromkeys(s.detail for s in self.applied if isinstance(s.detail, Table))
+        lines = [line for table in tables for line in self._table(table)]
+        return lines + self._block(self.function.body, targets)
 
-    def _line(self, text: str) -> None:
-        self._lines.append("  " * self._depth + text)
-
-    def _table(self, table: Table) -> None:
-        if table in self._tables:
-            return
+    def _table(self, table: Table) -> list[str]:
         self._tables[table] = name = self.names.new("table")
-        self._line(f"static const {table.entries[0].type.cpp} {name}[] = {{")
-        for start in range(0, len(table.entries), _ENTRIES_PER_LINE):
-            row = table.entries[start : start + _ENTRIES_PER_LINE]
-            self._line("    " + " ".join(f"{self._read(entry).text}," for entry in row))
-        self._line("};")
+        entries = " ".join(f"{self._converted(entry)}," for entry in table.entries)
+        rows = textwrap.wrap(entries, _TABLE_WIDTH - 4, break_on_hyphens=False)
+        head = f"static const {table.entries[0].type.cpp} {name}[] = {{"
+        return [head, *(f"    {row}" for row in rows), "};"]
 
-    def _read(self, value: Value) -> _Expression:
-        return _literal(value) if isinstance(value, Const) else self._spelled[value]
+    def _read(self, value: Value) -> Expression:
+        if isinstance(value, Const):
+            return literal(value)
+        if known := self._spelled.get(value):
+            return known
+        # A constant's lanes are spelled wherever they are read.
+        splat = self._splats.get(value)
+        return self._expression(splat) if splat else Expression(self._members[value])
 
-    def _block(self, block: Block, targets: Sequence[str], carried: Sequence[Var] = ()) -> None:
-        local_uses = {value for statement in block.statements for value in statement.operands}
-        # A loop's next values are all computed before any is assigned.
-        local_uses.update(() if carried else block.yields)
-        for statement in block.statements:
+    def _converted(self, value: Value) -> str:
+        expression = self._read(value)
+        return expression.bare or expression.text
+
+    def _as_constant(self, value: Value) -> Const | None:
+        if value in self._splats:
+            value = self._splats[value].operands[0]
+        return value if isinstance(value, Const) else None
+
+    def _block(
+        self, block: Block, targets: Sequence[str | None], carried: Sequence[Var] = ()
+    ) -> list[str]:
+        statements = with_polynomials(block.statements, self.uses, self._as_constant)
+        local_uses = {value for statement in statements for value in statement.operands}
+        direct = self._direct_targets(block, targets, carried)
+        lines: list[str] = []
+        for statement in statements:
             if isinstance(statement, Apply):
-                self._apply(statement, local_uses)
+                lines += self._apply(statement, local_uses, direct)
             elif isinstance(statement, If):
-                self._branch(statement)
+                lines += self._branch(statement, direct)
             else:
                 assert isinstance(statement, Loop), "calls are inlined before printing"
-                self._loop(statement)
-        values = [self._read(value).text for value in block.yields]
-        for slot, value in enumerate(block.yields):
-            if carried and values[slot] in targets[:slot]:
+                lines += self._loop(statement)
+        assigned: dict[str, str] = {}
+        for target, value in zip(targets, block.yields, strict=True):
+            if not target or is_undefined(value) or (text := self._converted(value)) == target:
+                continue
+            # A loop's next values are all read before any is assigned.
+            if text in assigned:
                 assert isinstance(value, Var)
-                previous = self.names.new(value.hint)
-                self._line(f"const {type_of(value)} {previous} = {values[slot]};")
-                values[slot] = previous
-        for target, value, text in zip(targets, block.yields, values, strict=True):
-            if target != text and not is_undefined(value):
-                self._line(f"{target} = {text};")
+                previous = self.names.new(f"last_{text}")
+                lines.append(f"const {type_of(value)} {previous} = {text};")
+                text = previous
+            assigned[target] = text
+        return lines + [f"{target} = {text};" for target, text in assigned.items()]
 
-    def _nested(self, block: Block, targets: Sequence[str], carried: Sequence[Var] = ()) -> None:
-        self._depth += 1
-        self._block(block, targets, carried)
-        self._depth -= 1
+    def _direct_targets(
+        self, block: Block, targets: Sequence[str | None], carried: Sequence[Var]
+    ) -> dict[Value, str]:
+        """The yielded values that can go straight to their targets, as soon as they are made."""
+        direct: dict[Value, str] = {}
+        for slot, (value, target) in enumerate(zip(block.yields, targets, strict=True)):
+            if not target or not isinstance(value, Var):
+                continue
+            if self.uses[value] > 1 and (_is_mask(value) or target in self._references):
+                continue
+            maker = self._makers.get(value)
+            reads = maker.operands if isinstance(maker, Apply) else ()
+            # Nothing else may want a carried value from before this pass.
+            if not carried or self.uses[carried[slot]] == reads.count(carried[slot]):
+                direct.setdefault(value, target)
+        return direct
 
-    def _apply(self, apply: Apply, local_uses: set[Value]) -> None:
-        expression = self._expression(apply)
+    def _apply(
+        self, apply: Apply, local_uses: set[Value], direct: Mapping[Value, str]
+    ) -> list[str]:
         if not apply.results:
-            self._line(f"{expression.text};")
-            return
+            return [f"{self._expression(apply).text};"]
         (result,) = apply.results
+        if result in self._splats:
+            return []
+        expression = self._expression(apply)
         # A value that the author did not name, and that is used once, stands where it is used.
-        unnamed = not result.hint and self._uses[result] == 1 and result in local_uses
+        unnamed = not result.hint and self.uses[result] == 1 and result in local_uses
         movable = apply.primitive.place is not Place.IN_ORDER
         nests = unnamed and movable and len(expression.text) <= _MAX_NESTED_LENGTH
-        if nests or (apply.primitive is SPLAT and isinstance(apply.operands[0], Const)):
+        if nests or expression.text.isidentifier():
             self._spelled[result] = expression
-            return
-        # A comparison's mask has the width of what it compared.
-        is_mask = result.vector and result.type.kind is Kind.BOOL
-        declared = "auto" if is_mask else type_of(result)
-        self._line(f"const {declared} {self.name(result)} = {expression.text};")
+            return []
+        if target := direct.get(result):
+            self._spelled[result] = Expression(target)
+            return [f"{target} = {expression.text};"]
+        declared = "auto" if _is_mask(result) else type_of(result)
+        name = self.name(result, "series" if apply.primitive is HORNER else "t")
+        return [f"const {declared} {name} = {expression.text};"]
 
-    def _expression(self, apply: Apply) -> _Expression:
+    def _expression(self, apply: Apply) -> Expression:
         spellings = apply.primitive.spellings
-        spelling = spellings.get(None) or spellings[apply.operands[-1].type.kind]
-        is_operator = bool(apply.operands) and not spelling.endswith(")")
-        operands = [
-            operand.as_operand if is_operator else operand.text
-            for operand in map(self._read, apply.operands)
-        ]
         dtype = apply.results[0].type if apply.results else None
-        text = spelling.format(
-            *operands,
-            all=", ".join(operands),
+        return spelled(
+            spellings.get(None) or spellings[apply.operands[-1].type.kind],
+            [self._read(operand) for operand in apply.operands],
             type=dtype and dtype.cpp,
             vector=dtype and vector_type(dtype),
             detail=None if apply.detail is None else self._detail(apply.detail),
         )
-        return _Expression(text, is_operator)
 
     def _detail(self, detail: Hashable) -> object:
         match detail:
@@ -206,31 +219,44 @@ class Printer:
                 return self.checks[detail]
         return detail
 
-    def _branch(self, branch: If) -> None:
-        targets = [self.name(result) for result in branch.results]
-        for result, target in zip(branch.results, targets, strict=True):
-            self._line(f"{type_of(result)} {target}{{}};")
+    def _branch(self, branch: If, direct: Mapping[Value, str]) -> list[str]:
+        lines: list[str] = []
+        targets: dict[Block, list[str | None]] = {side: [] for side in branch.blocks}
+        for slot, result in enumerate(branch.results):
+            ready = None
+            is_total = not any(is_undefined(side.yields[slot]) for side in branch.blocks)
+            if is_total and (target := direct.get(result)):
+                self._spelled[result] = Expression(target)
+            else:
+                # What a side gives without computing it is the variable's first value.
+                ready = next((s for s in branch.blocks[::-1] if self._is_ready(s, slot)), None)
+                first = ready.yields[slot] if ready else Const(result.type, None)
+                lines.append(self._declaration(result, first, "chosen"))
+            for side in branch.blocks:
+                targets[side].append(None if side is ready else self._read(result).text)
+        then, otherwise = (self._block(side, targets[side]) for side in branch.blocks)
         condition = self._read(branch.condition)
-        if not branch.then.statements and all(map(is_undefined, branch.then.yields)):
-            self._line(f"if (!{condition.as_operand}) {{")
-            self._nested(branch.otherwise, targets)
-            self._line("}")
-            return
-        self._line(f"if ({condition.text}) {{")
-        self._nested(branch.then, targets)
-        self._line("} else {")
-        length = len(self._lines)
-        self._nested(branch.otherwise, targets)
-        if len(self._lines) == length:
-            self._lines.pop()
-        self._line("}")
+        if not then:
+            then, otherwise, condition = otherwise, then, condition.negated()
+        lines += [f"if ({condition.text}) {{", *_indented(then)]
+        if not otherwise:
+            return [*lines, "}"]
+        if otherwise[0].startswith("if (") and all(line[0] in " }" for line in otherwise[1:]):
+            return [*lines, f"}} else {otherwise[0]}", *otherwise[1:]]
+        return [*lines, "} else {", *_indented(otherwise), "}"]
 
-    def _loop(self, loop: Loop) -> None:
-        targets = [self.name(variable) for variable in loop.carried]
-        for variable, target, start in zip(loop.carried, targets, loop.operands, strict=True):
-            value = "{}" if is_undefined(start) else f" = {self._read(start).text}"
-            self._line(f"{type_of(variable)} {target}{value};")
-        self._line(f"while ({targets[0]}) {{")
-        self._nested(loop.body, targets, loop.carried)
-        self._line("}")
-        self.refer(loop.results, targets)
+    def _is_ready(self, block: Block, slot: int) -> bool:
+        is_idle = all(s.results and s.results[0] in self._splats for s in block.statements)
+        return is_idle or self._as_constant(block.yields[slot]) is not None
+
+    def _declaration(self, variable: Var, first: Value, otherwise: str) -> str:
+        value = "{}" if is_undefined(first) else f" = {self._converted(first)}"
+        return f"{type_of(variable)} {self.name(variable, otherwise)}{value};"
+
+    def _loop(self, loop: Loop) -> list[str]:
+        pairs = zip(loop.carried, loop.operands, strict=True)
+        lines = [self._declaration(variable, start, "carried") for variable, start in pairs]
+        targets = [self._read(variable).text for variable in loop.carried]
+        body = self._block(loop.body, targets, loop.carried)
+        self._spelled.update(zip(loop.results, map(Expression, targets), strict=True))
+        return [*lines, f"while ({targets[0]}) {{", *_indented(body), "}"]

@@ -58,7 +58,7 @@ def test_the_sample_has_every_kind_and_primitive():
         if isinstance(primitive, primitives.Primitive)
         and not any(any(applications(body, primitive)) for body in bodies)
     }
-    of_passes = {"SPLAT", "LOAD_LANES", "FIRST", "ANY", "ANY_RARE", "IS_KEEPING"}
+    of_passes = {"SPLAT", "LOAD_LANES", "FIRST", "ANY", "ANY_RARE", "IS_KEEPING", "HORNER"}
     assert unused <= {*of_passes, "MARKED", "WHILE_TEST"}
 
 

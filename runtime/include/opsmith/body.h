@@ -5,6 +5,11 @@
 #include <opsmith/scalar.h>
 #include <string.h>
 
+// Each body states all its traits, and a back end reads those that it needs.
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wunused-const-variable"
+#endif
+
 namespace opsmith {
 inline namespace OPSMITH_TARGET {
 
@@ -13,6 +18,19 @@ struct TypeList {};
 
 template <int... Values>
 struct Numbers {};
+
+template <class T>
+inline constexpr T kInfinity = T(__builtin_huge_val());
+template <class T>
+inline constexpr T kNaN = T(__builtin_nan(""));
+
+// A polynomial in a scalar or a Vec, with its coefficients from the highest power down.
+template <class X, class T, class... Lower>
+OPSMITH_INLINE X horner(const X& x, T highest, Lower... lower) {
+  X total(highest);
+  ((total = fma(total, x, X(lower))), ...);
+  return total;
+}
 
 // Compilers move the code around a call to this out of the way, and then drop the call.
 __attribute__((cold)) inline void mark_rare() {}
