@@ -15,9 +15,17 @@ from opsmith import _core, gradients
 from opsmith.codegen.dtypes import ARRAY_DTYPES
 from opsmith.codegen.verification import cases, sampling
 from opsmith.codegen.verification.backends import Outcome
-from opsmith.codegen.verification.calls import Call, Search, choices_of, elements, filled, resized
+from opsmith.codegen.verification.calls import (
+    Call,
+    blanks_of,
+    choices_of,
+    elements,
+    filled,
+    resized,
+)
 from opsmith.codegen.verification.devices import laid_out
 from opsmith.codegen.verification.references import Arguments
+from opsmith.codegen.verification.search import Search
 from opsmith.codegen.verification.subjects import Schema, Subject
 from opsmith.library import Library
 from opsmith.overloads import Overload
@@ -102,8 +110,8 @@ class _Recorder:
             if chooser := subject.entry.variables[0].parameter:
                 for dtype in ARRAY_DTYPES:
                     yield cases.Case(f"to {dtype}", {**case.arguments, chooser.name: dtype.name})
-        if any(blank.dtype == "float32" for blank in cases.blanks_of(first).values()):
-            for size in {n for blank in cases.blanks_of(first).values() for n in blank.shape}:
+        if any(blank.dtype == "float32" for blank in blanks_of(first).values()):
+            for size in {n for blank in blanks_of(first).values() for n in blank.shape}:
                 first = resized(first, size, _LARGE_SIDE + size) if size > 2 else first
             if elements(first) < 16 * _LARGE_SIDE**2:
                 yield cases.Case("large", filled(first, self.random))
@@ -160,7 +168,7 @@ class _Recorder:
 
 
 def _has_one_float_dtype(call: Call) -> bool:
-    dtypes = {blank.dtype for blank in cases.blanks_of(call).values()}
+    dtypes = {blank.dtype for blank in blanks_of(call).values()}
     return len(dtypes) == 1 and "float" in dtypes.pop()
 
 

@@ -11,13 +11,13 @@ import numpy as np
 
 import opsmith
 
-from ..dtypes import Kind
 from ..schema.model import OpKind
 from ..verification import cases, sampling
 from ..verification.backends import Backend, Request
-from ..verification.calls import Call, Search, choices_of, filled
+from ..verification.calls import Call, blanks_of, choices_of, filled, widest_floats_first
 from ..verification.floats import Array, as_list, is_floating, widen
 from ..verification.results import Example
+from ..verification.search import Search
 from ..verification.subjects import Schema, Subject
 from .agreement import disagreeing, nudged
 from .findings import Change, Effect, Finding
@@ -68,9 +68,7 @@ class _Trial:
         self.calls = 0
 
     def breaks(self) -> Iterator[_Break]:
-        choices = sorted(
-            choices_of(self.before), key=lambda c: (c[0].kind != Kind.FLOAT, -c[0].size)
-        )
+        choices = widest_floats_first(choices_of(self.before))
         found = [calls for c in choices if (calls := self.search.calls(c, _CALLS_FOR_EACH_DTYPE))]
         for calls in found:
             for call in calls:
@@ -96,7 +94,7 @@ class _Trial:
             else None
             for r in self.old.run(request).arrays
         ]
-        for name, blank in cases.blanks_of(call).items():
+        for name, blank in blanks_of(call).items():
             if is_floating(blank.dtype) and any(c is not None for c in cotangents):
                 yield replace(request, cotangents=cotangents, wanted=[name])
 

@@ -1,4 +1,8 @@
-"""The dtypes that a call on arrays gets, worked out from an entry as call_dtypes.cpp does."""
+"""The dtypes that a call on arrays gets, worked out from an entry as call_dtypes.cpp does.
+
+The core cannot be asked, since it reads a built library and comparing schemas needs no compiler.
+A test holds the two to each other, on every pair of dtypes.
+"""
 
 from __future__ import annotations
 

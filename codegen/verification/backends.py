@@ -30,6 +30,8 @@ from .references import Arguments
 CUDA, EXECUTOR = "cuda", "host-executor"
 # Of processor time, for one call. Differentiating an op takes some of it.
 CALL_SECONDS = 10
+# What an op raises for a call that it does not take.
+REFUSALS = (TypeError, ValueError, IndexError, ZeroDivisionError)
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Outcome:
 
     @property
     def is_refusal(self) -> bool:
-        return self.error in ("TypeError", "ValueError", "IndexError", "ZeroDivisionError")
+        return self.error in (refusal.__name__ for refusal in REFUSALS)
 
 
 class Backend:

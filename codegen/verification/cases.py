@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from ..ir import primitives
 from ..ir.nodes import Const, applications
 from ..schema.model import Open
 from . import sampling
-from .calls import Blank, Call, elements, filled, resized
+from .calls import Call, as_columns, blanks_of, elements, filled, resized
 from .floats import Array, format_of, is_floating, widen
 from .references import Arguments
 from .subjects import Subject
@@ -36,14 +36,6 @@ class Case:
     arguments: Arguments
     # Whether the op may refuse it for its shapes alone.
     is_guess: bool = False
-
-
-def blanks_of(call: Call) -> dict[str, Blank]:
-    return {name: value for name, value in call.items() if isinstance(value, Blank)}
-
-
-def as_columns(call: Call, length: int) -> Call:
-    return {**call, **{k: replace(b, shape=(length,)) for k, b in blanks_of(call).items()}}
 
 
 def taken(arguments: Arguments, index: Any) -> Arguments:

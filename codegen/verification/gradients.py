@@ -4,59 +4,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from mpmath import mp
 
-from ..dtypes import Kind
 from ..ir import primitives
 from ..ir.nodes import applications
 from . import cases, floats, sampling
 from .backends import Backend, Outcome, Request
-from .calls import Blank, Call, Choice, filled
-from .exact.model import expect
-from .exact.numbers import WORKING_BITS, Number, real
-from .exact.tensors import Tensor
+from .calls import Call, Choice
 from .floats import Array, is_floating, widen
 from .references import Arguments
 from .results import DTypeResult, Example, Failure, OpResult
+from .slopes import COLUMN, Point, SlopeFinder, Slopes
 from .subjects import Subject
-
-# Small enough for float64, and large enough for a reference that only has float64's digits.
-_STEP = 2.0**-24
-_COLUMN = 48
-_CALLS = 3
-# The most input elements whose slopes are taken, for one tensor of one call.
-_MOST_MOVED = 16
-_STEPS_FOR_SLOPES = 12_000
-# A slope that changes by more than this share over one step has met a corner.
-_CORNER = 2.0**-10
-
-
-@dataclass(frozen=True)
-class _Slopes:
-    """Of every result's elements, laid end to end, as each of a tensor's `places` moves.
-
-    An elementwise op's elements all move at once, in a single row. NaN marks what is unknown.
-    """
-
-    places: Array
-    central: Array
-    # The difference between the two one-sided slopes.
-    bend: Array
-
-
-@dataclass(frozen=True)
-class _Point:
-    call: Call
-    # Its floats fit every dtype, so that one set of slopes serves all.
-    arguments: Arguments
-    shapes: Sequence[tuple[int, ...]]
-    # Of the results' elements, for a floor under the tolerance.
-    typical: float
-    slopes: dict[str, _Slopes]
 
 
 class GradientCheck:
@@ -67,9 +29,8 @@ class GradientCheck:
     ) -> None:
         self.subject, self.op, self.random = subject, op, np.random.default_rng(seed)
         self.backends = [b for b in backends if b is backends[0] or not b.is_cpu]
-        self.points: list[_Point] | None = None
-        # Whether some call has floats both going in and coming out.
-        self.is_expected = False
+        self.points: list[Point] | None = None
+        self.finder = SlopeFinder(subject, backends[0], self.random)
 
     def run(self, calls: Sequence[Call], choice: Choice, found: DTypeResult) -> None:
         if choice[0].size == 1:
@@ -80,14 +41,11 @@ class GradientCheck:
             arguments = {name: self._retyped(name, point, choice) for name in point.arguments}
             for backend in self.backends:
                 _Comparison(self, point, arguments, backend, found).run()
-        if (
-            self.is_expected
-            and not found.gradients
-            and not any("jvp" in gap for gap in self.op.gaps)
-        ):
+        is_explained = any("jvp" in gap for gap in self.op.gaps)
+        if self.finder.has_seen_floats and not found.gradients and not is_explained:
             self.op.leave_out("gradients: its reference gave no slopes to hold them to")
 
-    def _retyped(self, name: str, point: _Point, choice: Choice) -> Any:
+    def _retyped(self, name: str, point: Point, choice: Choice) -> Any:
         value, sources = point.arguments[name], self.subject.entry.tensor_dtypes
         if not isinstance(value, np.ndarray):
             return choice[0].name if value == self.widest else value
@@ -95,114 +53,18 @@ class GradientCheck:
         follows = is_floating(value.dtype) and position in range(len(choice))
         return sampling.converted(value, choice[position or 0].name) if follows else value
 
-    def _points(self, calls: Sequence[Call]) -> list[_Point]:
-        points: list[_Point] = []
+    def _points(self, calls: Sequence[Call]) -> list[Point]:
         kernels = self.subject.op.kernels[-1:]
         if any(any(applications(k.function.body, primitives.ROUND_TO_NARROW)) for k in kernels):
             self.op.leave_out("gradients: the body rounds to a narrow dtype, which has no slope")
-            return points
-        # An elementwise op's calls are cheap, and differ in what matters: their settings.
-        for call in calls if self.subject.is_elementwise else calls[:_CALLS]:
-            if self._has_stray_zero(call):
-                continue
-            column = cases.as_columns(call, _COLUMN)
-            is_column = (
-                self.subject.is_elementwise and not self._run(filled(column, self.random)).error
-            )
-            is_new = not is_column or all(repr(point.call) != repr(column) for point in points)
-            if is_new and (point := self._point(column if is_column else call, is_column)):
-                points.append(point)
-        return points
-
-    def _has_stray_zero(self, call: Call) -> bool:
-        """A value may have a limit where a scalar divides by zero, and its derivative none."""
-        return any(
-            isinstance(call[p.name], float)
-            and call[p.name] == 0
-            and 0 not in (p.default, *self.subject.domains[p.name].literals)
-            for p in self.subject.entry.parameters
-        )
-
-    def _run(self, arguments: Arguments) -> Outcome:
-        return self.backends[0].run(Request(self.subject.name, arguments))
-
-    def _point(self, call: Call, is_column: bool) -> _Point | None:
-        arguments = filled(call, self.random)
-        moving = [k for k, v in call.items() if isinstance(v, Blank) and is_floating(v.dtype)]
-        for name in moving if is_column else ():
-            # Beside the values that were found to give finite results.
-            others = sampling.ordinary(
-                self.random, call[name].dtype, _COLUMN // 2, self.subject.domains[name]
-            )
-            arguments[name][: len(others)] = others
-        arguments |= {name: _coarse(arguments[name]) for name in moving}
-        outcome = self._run(arguments)
-        if outcome.error or not moving or not any(is_floating(a.dtype) for a in outcome.arrays):
-            return None
-        self.is_expected = True
-        cost = expect(self.subject, arguments).steps if not is_column else 0
-        base = self._values(arguments, sum(array.size for array in outcome.arrays))
-        count = min(_MOST_MOVED, max(int(_STEPS_FOR_SLOPES / (cost + 1)), 2))
-        finite = [abs(float(value)) for value in base if mp.isfinite(value)]
-        if not finite:
-            return None
-        slopes = {
-            name: self._slopes(arguments, name, base, None if is_column else count)
-            for name in moving
-        }
-        shapes = [array.shape for array in outcome.arrays]
-        return _Point(call, arguments, shapes, float(np.median(finite)), slopes)
-
-    def _values(self, arguments: Arguments, count: int) -> list[Any]:
-        """NaN stands for what is unknown, and 0 for what is no float."""
-        expected = expect(self.subject, arguments)
-        values = [
-            (math.nan if n.doubt and n.doubt.spoils_value else n.value)
-            if t.dtype.kind is Kind.FLOAT
-            else 0.0
-            for t in expected.results
-            for n in t
-        ]
-        return values if len(values) == count and not expected.faults else [math.nan] * count
-
-    def _slopes(
-        self, arguments: Arguments, name: str, base: list[Any], count: int | None
-    ) -> _Slopes:
-        """Of `count` elements, one by one, or else of all at once."""
-        is_column = count is None
-        tensor = Tensor.of(arguments[name])
-        size = len(tensor.numbers)
-        places = np.arange(size) if is_column else self.random.permutation(size)[:count]
-
-        def slope(moved: Sequence[int], step: float) -> list[float]:
-            numbers = [*tensor.numbers]
-            for place in moved:
-                numbers[place] = Number(real(mp.fadd(numbers[place].value, step, exact=True)))
-            values = self._values({**arguments, name: replace(tensor, numbers=numbers)}, len(base))
-            return [
-                float((after - before) / step) for before, after in zip(base, values, strict=True)
-            ]
-
-        groups = [places.tolist()] if is_column else [[place] for place in places.tolist()]
-        with mp.workprec(WORKING_BITS), np.errstate(all="ignore"):
-            up, down = (
-                np.array([slope(group, step) for group in groups]) for step in (_STEP, -_STEP)
-            )
-            central, bend = (up + down) / 2, np.abs(up - down)
-            central[~(bend <= _CORNER * (np.abs(central) + 2**-8))] = np.nan
-        return _Slopes(places, central, bend)
-
-
-def _coarse(values: Array) -> Array:
-    """With 8 bits, and none below 2^-12."""
-    grid = np.round(widen(values) * 2**12) / 2**12
-    return sampling.converted(sampling.converted(grid, "bfloat16"), values.dtype)
+            return []
+        return self.finder.points(calls)
 
 
 @dataclass
 class _Comparison:
     check: GradientCheck
-    point: _Point
+    point: Point
     arguments: Arguments
     backend: Backend
     found: DTypeResult
@@ -222,7 +84,7 @@ class _Comparison:
             if self.forward(name, slopes, results):
                 self.backward(name, slopes, results)
 
-    def forward(self, name: str, slopes: _Slopes, results: Sequence[Array]) -> bool:
+    def forward(self, name: str, slopes: Slopes, results: Sequence[Array]) -> bool:
         """Gives whether the op has this derivative."""
         argument = self.arguments[name]
         tangent, moved = np.zeros_like(argument), self.weights(slopes.places.shape, argument.dtype)
@@ -253,7 +115,7 @@ class _Comparison:
         )
         return True
 
-    def backward(self, name: str, slopes: _Slopes, results: Sequence[Array]) -> None:
+    def backward(self, name: str, slopes: Slopes, results: Sequence[Array]) -> None:
         cotangents = [
             self.weights(r.shape, r.dtype) if is_floating(r.dtype) else None for r in results
         ]
@@ -328,7 +190,7 @@ class _Comparison:
         place = int(known[ratios.argmax()])
         name, shape, flat = labels[place]
         shown, index = {**self.arguments, **weights}, list(map(int, np.unravel_index(flat, shape)))
-        if self.check.subject.is_elementwise and shape == (_COLUMN,):
+        if self.check.subject.is_elementwise and shape == (COLUMN,):
             shown, index = dict(cases.taken(shown, (flat, ...))), []
         example = Example(
             shown,

@@ -13,6 +13,8 @@ from .results import RULES, OpResult, as_json
 def op_lines(op: OpResult) -> Iterator[str]:
     bound = f"{op.ulp:g} ULP" if op.ulp is not None else "a running error bound"
     verdict = "FAILED" if not op.passed else "ok" if op.dtypes else "skipped"
+    if op.obstacle and not any(found.failures for found in op.dtypes.values()):
+        verdict = "NOT TESTED"
     within = f", within {bound}" * (op.reference != RULES)
     yield f"{op.name}: {verdict} (against {op.reference}{within})"
     if op.obstacle:

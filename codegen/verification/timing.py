@@ -14,11 +14,12 @@ import numpy as np
 from opsmith import ops
 
 from ..dtypes import FLOAT32, FLOAT64
-from . import cases, references
-from .backends import Outcome
-from .calls import Blank, Call, Choice, Search, choices_of, filled, resized
+from . import references
+from .backends import REFUSALS, Outcome
+from .calls import Blank, Call, Choice, blanks_of, choices_of, filled, resized
 from .floats import is_floating, widen
 from .references import Arguments, Function
+from .search import Search
 from .subjects import Subject, as_list_of_results
 
 SIZES = (100, 10_000, 1_000_000, 16_000_000)
@@ -115,13 +116,13 @@ def _choices(subject: Subject, dtypes: Sequence[str]) -> list[Choice]:
 def _attempt(subject: Subject, arguments: Arguments) -> Outcome:
     try:
         returned = subject(arguments)
-    except (TypeError, ValueError, IndexError, ZeroDivisionError, MemoryError) as error:
+    except (*REFUSALS, MemoryError) as error:
         return Outcome(error=type(error).__name__, message=str(error))
     return Outcome([*map(np.asarray, as_list_of_results(subject.entry, returned, arguments))])
 
 
 def _filled(call: Call) -> dict[str, Any]:
-    blanks = cases.blanks_of(call)
+    blanks = blanks_of(call)
     short = {k: replace(b, shape=(min(math.prod(b.shape), _PERIOD),)) for k, b in blanks.items()}
     arguments = filled({**call, **short}, np.random.default_rng(0))
     return arguments | {name: np.resize(arguments[name], b.shape) for name, b in blanks.items()}

@@ -58,7 +58,7 @@ def _answer(subject: Subject, device: Device, request: Request) -> Outcome:
     arrays = {name: v for name, v in request.arguments.items() if isinstance(v, np.ndarray)}
     dtypes = [
         *(array.dtype.name for array in arrays.values()),
-        *map(str, request.arguments.values()),
+        *(value for value in request.arguments.values() if isinstance(value, str)),
     ]
     if not device.has_float8 and any(name.startswith("float8") for name in dtypes):
         return Outcome(skipped=True)

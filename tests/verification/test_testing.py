@@ -54,6 +54,19 @@ def test_an_op_that_cannot_be_tested_fails_and_says_why(planted):
     assert not planted["wrong_reference"]["passed"] and not planted["never_accepted"]["passed"]
 
 
+def test_ranks_are_read_off_an_indexed_body(command, tmp_path):
+    body = "out[i] = a[i[0], 0, 0, 0, 0, 1] * b[i[0], 1, 0, 0, 0] + c[1, 0, 0, 0, 0, 0, i[0]]"
+    signature = "f(Tensor a, Tensor b, Tensor c) -> Tensor"
+    schema = write_schema(tmp_path, entry(signature, body, kind="indexed", shape="a.shape[:1]"))
+    status, report = command("test", schema, *QUICK, "--samples=8")
+    assert status == 0 and report["ops"][0]["dtypes"]["float32"]["compared"]
+
+
+def test_an_op_that_could_not_be_tested_is_not_said_to_be_wrong(command):
+    status, text = command("test", PLANTED, "wrong_reference", *ONE_ISA)
+    assert status == 1 and text.startswith("wrong_reference: NOT TESTED")
+
+
 @pytest.mark.parametrize("name", ["helped", "cancels", "overflows", "checked"])
 def test_a_sound_op_passes(planted, name):
     (found,) = planted[name]["dtypes"].values()
