@@ -86,12 +86,10 @@ class Run:
         )
 
     def tensor(self, operand: Operand) -> Tensor:
-        if operand.view:
-            tensor: Tensor | None = self.scope.value(operand.view)
-        else:
-            tensor = (self.scope.results if operand.role.writes else self.scope.arguments)[
-                operand.source
-            ]
+        tensors = self.scope.results if operand.role.writes else self.scope.arguments
+        tensor: Tensor | None = tensors[operand.source]
+        if tensor and operand.view:
+            tensor = self.scope.value(operand.view)
         return tensor or Tensor.holding(self.dtypes[operand.dtype], (), [Number(0)])
 
     def _by_row(self, operand: Operand) -> Tensor:
