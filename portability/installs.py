@@ -11,7 +11,8 @@ from pathlib import Path
 
 from opsmith.codegen.build.ninja import BuildError
 
-from .targets import CHECKOUT, FOLDER
+from .checkout import CHECKOUT, copy_checkout
+from .targets import FOLDER
 
 # What depends on Python's or NumPy's version: the C interfaces, `ast`, argparse and pickle.
 INTERFACE_TESTS = (
@@ -62,16 +63,12 @@ class Install:
         return self._python("-m", "pytest", "-q", *tests, OPSMITH_CPU_ISA=isa).splitlines()[-1]
 
     def _copy_checkout(self) -> None:
-        listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-        names = os.fsdecode(subprocess.check_output(listing, cwd=CHECKOUT)).split("\0")
         if not self._source.exists():  # ninja keeps those objects that suit the compiler.
             shutil.copytree(CHECKOUT / "generated", self._source / "generated")
         for folder in self._source.iterdir():
             if folder.is_dir() and folder.name != "generated":
                 shutil.rmtree(folder)
-        for name in filter(lambda name: (CHECKOUT / name).is_file(), names):
-            (self._source / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(CHECKOUT / name, self._source / name)
+        copy_checkout(self._source)
 
     def _python(self, *arguments: str, **settings: str) -> str:
         return self._run(self._environment / "bin" / "python", *arguments, **settings)

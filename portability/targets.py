@@ -6,11 +6,11 @@ import os
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from opsmith.codegen.build.toolchain import Toolchain
 
-CHECKOUT = Path(__file__).resolve().parents[1]
+from .checkout import CHECKOUT
+
 FOLDER = CHECKOUT / "build" / "portability"
 ZIG_FOLDER = FOLDER / "zig"
 

@@ -20,9 +20,11 @@ class Sanitizer:
 
     def settings(self) -> dict[str, str]:
         """For a Python process that builds and runs sanitized code."""
-        # Exceptions are intercepted only if the C++ library is loaded along with the sanitizer's.
-        preloaded = " ".join(map(_compilers_library, (self.runtime, "libstdc++.so")))
-        return self.build_settings() | self.options | {"LD_PRELOAD": preloaded}
+        return self.build_settings() | self.options | {"LD_PRELOAD": self.preloaded()}
+
+    def preloaded(self) -> str:
+        """Exceptions are intercepted only if the C++ library is loaded with the sanitizer's."""
+        return " ".join(map(_compilers_library, (self.runtime, "libstdc++.so")))
 
 
 def _compilers_library(name: str) -> str:

@@ -7,9 +7,10 @@ from urllib.parse import urlsplit
 import pytest
 
 from opsmith.codegen.cli import main
-from support.pages import PAGES, ROOT, Page, repository_files
+from portability.checkout import checkout_files
+from support.pages import PAGES, ROOT, Page
 
-FILES = repository_files()
+FILES = checkout_files()
 FOLDERS = {path.relative_to(ROOT).parts[0] for path in FILES if path.parent != ROOT}
 # Tests use no network, so each outside link is opened by whoever adds it here.
 OUTSIDE_LINKS = {

@@ -11,7 +11,8 @@ from opsmith.codegen.build.folder import RUNTIME
 from opsmith.codegen.build.toolchain import Toolchain
 from opsmith.system import library_file
 from portability import assembly
-from portability.targets import CHECKOUT, is_installed
+from portability.checkout import CHECKOUT
+from portability.targets import is_installed
 
 on_x86 = pytest.mark.skipif(Toolchain.find().machine != "x86_64", reason="not an x86 machine")
 

@@ -7,7 +7,7 @@ import pytest
 
 from opsmith.codegen import system
 from opsmith.codegen.build.toolchain import Toolchain
-from portability.targets import CHECKOUT
+from portability.checkout import CHECKOUT
 
 PYTHON = ["runtime/**/*.py", "codegen/**/*.py", "setup.py"]
 CPP = [f"{top}/**/*.{end}" for top in ("runtime", "examples") for end in ("h", "cpp", "cu", "cuh")]

@@ -16,6 +16,7 @@ import pytest
 from opsmith.codegen.build.folder import RUNTIME
 from opsmith.codegen.build.prebuilt import binaries_key, keep_binaries
 from opsmith.codegen.system import file_lock
+from portability.checkout import copy_checkout
 
 ROOT = Path(__file__).parents[2]
 # Bytecode for a build's throwaway environment costs more than the build.
@@ -77,10 +78,7 @@ def _once(tmp_path_factory, name, make):
 
 def _build_wheel(folder):
     repository = folder / "repository"
-    for name in run("git", "ls-files", "-coz", "--exclude-standard", cwd=ROOT).split("\0"):
-        if (ROOT / name).is_file():
-            (repository / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, repository / name)
+    copy_checkout(repository)
     identity = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
     for command in (["init"], ["add", "."], [*identity, "commit", "-m", "Test"]):
         run("git", *command, cwd=repository)

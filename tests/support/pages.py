@@ -6,7 +6,8 @@ from pathlib import Path
 
 from markdown_it import MarkdownIt
 
-from support.installed import ROOT, run
+from portability.checkout import checkout_files
+from support.installed import ROOT
 
 _FILE_NAME = re.compile(r"(?:#|//) ([\w/-]+\.\w+)\n")
 
@@ -57,9 +58,4 @@ class Page:
         return [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
 
 
-def repository_files():
-    names = run("git", "ls-files", "-coz", "--exclude-standard", cwd=ROOT).split("\0")
-    return [ROOT / name for name in sorted(names) if (ROOT / name).is_file()]
-
-
-PAGES = [Page(path) for path in repository_files() if path.suffix == ".md"]
+PAGES = [Page(path) for path in checkout_files() if path.suffix == ".md"]
