@@ -10,6 +10,8 @@ import torch
 Results = Sequence[torch.Tensor]
 
 _COMPARED_FLOATS = 100_000
+# Where all results are nearly 0, they come from terms of at least this size that cancelled.
+_LEAST_TERM = 1e-2
 
 
 class WrongResult(Exception):
@@ -55,6 +57,7 @@ def _agree(ours: torch.Tensor, theirs: torch.Tensor, rounds: bool) -> bool:
     step, limits = math.ceil(ours.numel() / _COMPARED_FLOATS) | 1, torch.finfo(ours.dtype)
     places = torch.unravel_index(torch.arange(0, ours.numel(), step), ours.shape or (1,))
     found, wanted = (torch.atleast_1d(x)[places].to(ours.dtype).double() for x in (theirs, ours))
-    noise = limits.eps**0.5 * float(wanted.nan_to_num().abs().median()) if rounds else limits.tiny
+    typical = max(float(wanted.nan_to_num().abs().median()), _LEAST_TERM)
+    noise = limits.eps**0.5 * typical if rounds else limits.tiny
     close = torch.isclose(found, wanted, limits.eps ** (1 / 3), noise, equal_nan=True)
     return bool(close.double().mean() >= 0.99)

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -19,7 +20,7 @@ from opsmith import ops
 
 from .cases import MB, Array
 from .libraries import USER_SCHEMA, numpy_library, torch_library
-from .report import Report, Verdict, duration
+from .report import Report, Verdict, duration, factor
 from .settings import Settings
 from .stopwatch import Call
 
@@ -29,6 +30,7 @@ x = numpy.ones(8, numpy.float32)
 assert abs(opsmith.load(sys.argv[1]).swiglu(x, x)[0] - 0.7310586) < 1e-6
 """
 _FIRST_RESULT_SECONDS = 3
+_MOST_GROWTH = 13
 
 
 def startup(settings: Settings) -> Report:
@@ -74,6 +76,34 @@ def memory(settings: Settings) -> Report:
         ["Case", *(f"Ours, {library.name}" for library in libraries)],
         list(rows.values()),
         verdicts=[verdict] if rows else [],
+    )
+
+
+def scaling(settings: Settings) -> Report:
+    counts = [settings.scaled(count) for count in (1e8, 1e9)]
+    times: dict[str, list[float]] = {}
+    excesses: dict[str, list[float]] = {}
+    for count in counts:
+        for label, call in _memory_cases(lambda array: array, count):
+            if settings.wants(label):
+                excesses.setdefault(label, []).append(_excess_bytes(call) / MB)
+                times.setdefault(label, []).append(min(timeit.repeat(call, number=1, repeat=2)))
+    growths = {label: large / small for label, (small, large) in times.items()}
+    worst, excess = max(growths.values(), default=0), max(map(max, excesses.values()), default=0)
+    verdicts = [
+        Verdict("time for ten times the input", "about 10x", factor(worst), worst <= _MOST_GROWTH),
+        Verdict("its memory beyond the outputs", "no growth", f"{excess:.1f} MB", excess <= 10),
+    ]
+    return Report(
+        "Ten times the input",
+        f"{counts[0]:,} elements and {counts[1]:,}, with the memory beyond each call's output.",
+        ["Case", "Time", "Ten times", "Growth", "Memory", "Ten times"],
+        [
+            [label, *map(duration, times[label]), factor(growth)]
+            + [f"{excess:.2f} MB" for excess in excesses[label]]
+            for label, growth in growths.items()
+        ],
+        verdicts=verdicts if times else [],
     )
 
 

@@ -1,4 +1,4 @@
-"""The suites that time every built-in function beside the fastest peer that has it."""
+"""The suites that time the special and elementary functions beside the fastest peer that has it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,10 +9,9 @@ import numpy as np
 import opsmith
 from opsmith import ops
 
-from . import cases
 from .cases import Case
 from .contest import Contest, Outcome, speedups
-from .function_cases import ARITHMETIC, ELEMENTARY, SPECIAL, Arguments, function_cases
+from .function_cases import ELEMENTARY, SPECIAL, Arguments, function_cases
 from .libraries import cpu_libraries
 from .report import Report, Verdict, at_least
 from .settings import Settings
@@ -77,10 +76,3 @@ def elementary(settings: Settings) -> Report:
         verdicts += at_least(f"elementary functions, {dtype}, geomean", 1.3, _geomeans(outcomes))
         verdicts += at_least(f"elementary functions, {dtype}, worst", 0.9, speedups(outcomes))
     return _report("Elementary functions", count, races, verdicts)
-
-
-def arithmetic(settings: Settings) -> Report:
-    count = settings.scaled(ELEMENTS)
-    others = [cases.where(np.float32, count), cases.cast(np.float32, "float16", count)]
-    races = _by_dtype(settings, ARITHMETIC, count) | {"others": _race(settings, others)}
-    return _report("Arithmetic", count, races, [])

@@ -1,6 +1,5 @@
-"""The suites that time the rowwise and indexed built-in ops, and the examples, on the CPU."""
+"""The suites that time the examples, and a user's plain rowwise bodies."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,8 +9,8 @@ import opsmith
 
 from . import kind_cases
 from .cases import Case, Input
-from .contest import Contest, Outcome, speedups
-from .kind_cases import Work, at_every_size, size_of
+from .contest import Contest, speedups
+from .kind_cases import at_every_size
 from .libraries import (
     Library,
     compiled,
@@ -20,16 +19,9 @@ from .libraries import (
     opsmith_through,
     torch_library,
 )
-from .report import Report, Verdict, at_least
+from .report import Report, at_least
 from .settings import Settings
 from .speed import race_report
-
-_METHOD = (
-    "Beside PyTorch, torch.compile, JAX and NumPy, on normal values and uniform indices. The "
-    "dtypes take turns, and the next seed swaps them. NumPy has no bfloat16 arithmetic, and "
-    "sits that out. torch.compile sits out the small built-in cases: its guards alone cost more "
-    "than most of them."
-)
 
 
 def entrants(case: Case, with_compile: bool) -> list[Library]:
@@ -41,46 +33,24 @@ def entrants(case: Case, with_compile: bool) -> list[Library]:
     ]
 
 
-def _race(settings: Settings, works: Sequence[Work], compile_small: bool = False) -> list[Outcome]:
-    return [
-        Contest(settings, entrants(case, compile_small or "small" not in case.label)).run(case)
-        for case in at_every_size(works, settings)
-        if settings.wants(case.label)
-    ]
-
-
-def _verdicts(work: str, outcomes: Sequence[Outcome]) -> list[Verdict]:
-    gains = [geometric_mean(column) for column in zip(*(o.speedups for o in outcomes), strict=True)]
-    return [
-        *at_least(f"{work}, geomean", 2, gains),
-        *at_least(f"{work}, worst", 0.9, speedups(outcomes)),
-    ]
-
-
-def rows(settings: Settings) -> Report:
-    title, outcomes = "Reductions, norms and softmax", _race(settings, kind_cases.ROWS)
-    return race_report(title, _METHOD, outcomes, _verdicts("rowwise ops", outcomes))
-
-
-def indexed(settings: Settings) -> Report:
-    title, outcomes = "Gathers and scatters", _race(settings, kind_cases.INDEXED)
-    return race_report(title, _METHOD, outcomes, _verdicts("indexed ops", outcomes))
-
-
 def examples(settings: Settings) -> Report:
-    outcomes = _race(settings, kind_cases.EXAMPLES, compile_small=True)
-    method = (
-        f"{_METHOD} The peers' `roi_align` is array code, not torchvision's. Their only `nms` is a "
-        "loop in Python, so the targets leave it out."
+    outcomes = [
+        Contest(settings, entrants(case, with_compile=True)).run(case)
+        for case in at_every_size(kind_cases.EXAMPLES, settings)
+        if settings.wants(case.label) and case.op != "nms"
+    ]
+    gains = [geometric_mean(column) for column in zip(*(o.speedups for o in outcomes), strict=True)]
+    return race_report(
+        "The examples",
+        "Beside PyTorch, torch.compile, JAX and NumPy. The dtypes take turns, and the next seed "
+        "swaps them. NumPy sits out bfloat16. The peers' `roi_align` is array code, not "
+        "torchvision's. The sweep has `nms`, beside Numba.",
+        outcomes,
+        [
+            *at_least("examples, geomean", 2, gains),
+            *at_least("examples, worst", 0.9, speedups(outcomes)),
+        ],
     )
-    judged = [outcome for outcome in outcomes if outcome.case.op != "nms"]
-    return race_report("The examples", method, outcomes, _verdicts("examples", judged))
-
-
-def rows_sample(settings: Settings) -> Report:
-    work = [make(size_of("cached", "float32", settings)) for make in kind_cases.PLAIN_ROWS]
-    method = "Without torch.compile. The suites `rows`, `indexed` and `examples` have it, and more."
-    return race_report("Some rowwise ops", method, Contest(settings, cpu_libraries()).run_all(work))
 
 
 def user_rows(settings: Settings) -> Report:

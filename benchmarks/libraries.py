@@ -41,8 +41,10 @@ class Library:
     def prepare(self, op: str, arguments: Sequence[object], keywords: Mapping[str, object]) -> Call:
         function = self.find(op)
         assert function, f"{self.name} has no {op}"
-        own = [self.adopt(item) if isinstance(item, np.ndarray) else item for item in arguments]
-        return self.bind(function, *own, **keywords)
+        return self.bind(function, *self.adopt_all(arguments), **keywords)
+
+    def adopt_all(self, arguments: Sequence[object]) -> list[Any]:
+        return [self.adopt(item) if isinstance(item, np.ndarray) else item for item in arguments]
 
 
 def opsmith_through(library: Library) -> Library:

@@ -1,11 +1,15 @@
 """What a suite prints, and its verdicts on the targets."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from opsmith.codegen.inspection.tables import duration, factor, figure, paragraph, table
 
 __all__ = ["Report", "Verdict", "at_least", "duration", "factor", "figure", "targets_report"]
+
+DOCS = Path(__file__).parents[1] / "docs"
 
 
 @dataclass(frozen=True)
@@ -64,3 +68,9 @@ def at_least(work: str, bound: float, speedups: Iterable[float]) -> list[Verdict
         return []
     target = "none slower" if bound == 1 else f"{bound:g}x"
     return [Verdict(work, target, factor(worst), worst >= bound)]
+
+
+def with_table(page: str, name: str, text: str) -> str:
+    """Replaces what lies between a page's `<!-- name: ... -->` and the next `<!-- end -->`."""
+    between = rf"(?s)(<!-- {name}: .*? -->\n).*?(<!-- end -->)"
+    return re.sub(between, lambda match: f"{match[1]}\n{text}\n\n{match[2]}", page)

@@ -12,7 +12,7 @@ from opsmith import ops
 from . import cases
 from .cases import MB, MIXED, POSITIVE, Case
 from .contest import Contest, Outcome, speedups
-from .libraries import compiled, cpu_libraries, opsmith_through, torch_library
+from .libraries import cpu_libraries, opsmith_through
 from .report import Report, Verdict, at_least, duration, factor
 from .settings import Settings
 
@@ -48,6 +48,11 @@ def race_report(
     header = ["Case", "Best peer", "Its time", *(cell for name in ours for cell in (name, "Gain"))]
     notes = [note for outcome in outcomes for note in outcome.notes]
     return Report(title, method, header, rows, notes, verdicts)
+
+
+def race_cells(outcome: Outcome) -> list[str]:
+    times = (*outcome.peers.values(), *outcome.ours.values())
+    return [*map(duration, times), *map(factor, outcome.speedups)]
 
 
 def gamma(settings: Settings) -> Report:
@@ -162,34 +167,23 @@ def calls(settings: Settings) -> Report:
         for name in ("NumPy", "PyTorch")
     )
 
-    def cells(outcome: Outcome) -> list[str]:
-        times = (*outcome.peers.values(), *outcome.ours.values())
-        return [*map(duration, times), *map(factor, outcome.speedups)]
-
     return Report(
         "Small calls",
         f"{_SMALL_CALL} elements, beside the array library's own function.",
         ["Case", "NumPy", "Ours, NumPy", "Gain", "PyTorch", "Ours, PyTorch", "Gain"],
-        [[a.case.label, *cells(a), *cells(b)] for a, b in zip(on_numpy, on_torch, strict=True)],
+        [
+            [a.case.label, *race_cells(a), *race_cells(b)]
+            for a, b in zip(on_numpy, on_torch, strict=True)
+        ],
         verdicts=at_least("a call on 8 elements, against a ufunc", 2, speedups(on_numpy)),
     )
 
 
-def _swiglu_cases(settings: Settings) -> list[Case]:
-    return [
+def user_op(settings: Settings) -> Report:
+    work = [
         Case(f"{case.label}, {count:,}", case.op, case.arguments, case.traffic)
         for count in map(settings.scaled, (1 << 18, 1 << 24))
         for case in [cases.binary("swiglu", np.float32, count)]
     ]
-
-
-def user_op(settings: Settings) -> Report:
     method = "`gate * sigmoid(beta * gate) * up`, from `swiglu.yaml` through `opsmith.load`."
-    return race_report("A user's op", method, _race(settings, _swiglu_cases(settings)))
-
-
-def torch_compile(settings: Settings) -> Report:
-    ours = [library for library in cpu_libraries() if library.ours]
-    contest = Contest(settings, [*ours, compiled(torch_library("cpu"))])
-    outcomes = contest.run_all(_swiglu_cases(settings))
-    return race_report("A user's op beside torch.compile", "Compiling is not timed.", outcomes)
+    return race_report("A user's op", method, _race(settings, work))

@@ -1,19 +1,15 @@
-"""The suites that time ops on PyTorch's tensors: small calls, large ones, and both passes."""
+"""The suite that times both passes of a model's ops beside torch.compile, and weighs them."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
 
-import numpy as np
 import torch
 from torch.nn import functional
 
-import opsmith
-
-from . import cases, kind_cases
+from . import kind_cases
 from .agreement import WrongResult
 from .cases import MB, Case
 from .contest import Contest, Outcome, speedups
@@ -23,17 +19,15 @@ from .libraries import (
     Function,
     Library,
     compiled,
-    numpy_library,
     opsmith_through,
+    our_op,
     torch_library,
 )
-from .report import Report, Verdict, at_least, duration, factor
+from .report import Report, Verdict, at_least
 from .settings import Settings
+from .speed import race_cells
 from .stopwatch import Call
 
-_HERE = Path(__file__).parent
-_SMALL_CALL = 8
-_SLOWEST_CALL = 1.6
 # Resident memory counts whole pages, huge ones too, and the allocator's own.
 _MEMORY_NOISE = 4 * MB
 # By op, the arguments whose gradients a model would want.
@@ -52,66 +46,9 @@ _TRAINED = {
 }
 
 
-def torch_calls(settings: Settings) -> Report:
-    native = torch_library("cpu")
-    small = Size("small", "float32", 1, _SMALL_CALL)
-    work = [
-        *(cases.unary(op, cases.ELEMENTARY[op], np.float32, _SMALL_CALL) for op in ("sqrt", "exp")),
-        cases.binary("add", np.float32, _SMALL_CALL),
-        small.case("softmax", "", small.normal(), 1),
-        small.case("sum", "", small.normal(), 1),
-    ]
-    recording = replace(native, adopt=lambda array: native.adopt(array).requires_grad_())
-    pair = [opsmith_through(recording), recording]
-    plain = Contest(settings, [opsmith_through(native), native]).run_all(work)
-    recorded = [
-        _race(settings, case, *(_forward(library, case, settings.seed) for library in pair))
-        for case in (outcome.case for outcome in plain)
-    ]
-    worst = 1 / min(speedups(plain), default=1)
-    verdict = Verdict(
-        "an eager call on a small tensor, against a native op",
-        f"at most {_SLOWEST_CALL}x",
-        f"{worst:.2f}x",
-        worst <= _SLOWEST_CALL,
-    )
-    return Report(
-        "Small calls on tensors",
-        f"{_SMALL_CALL} elements, beside PyTorch's own op; then on inputs that require grad.",
-        ["Case", "PyTorch", "Ours", "Gain", "PyTorch, with grad", "Ours, with grad", "Gain"],
-        [[a.case.label, *_cells(a), *_cells(b)] for a, b in zip(plain, recorded, strict=True)],
-        verdicts=[verdict] if plain else [],
-    )
-
-
-def torch_large(settings: Settings) -> Report:
-    size = size_of("large", "float32", settings)
-    work = [
-        size.case("swiglu", "", size.normal(), size.normal()),
-        size.case("exp", "", size.normal()),
-        size.case("softmax", "", size.normal(), 1),
-        size.case("sum", "", size.normal(), 1),
-    ]
-    own = opsmith_through(torch_library("cpu"))
-    shared = replace(own, name="shared", adopt=lambda array: torch.from_numpy(array.copy()))
-    entrants = [shared, own, replace(opsmith_through(numpy_library()), ours=False)]
-    outcomes = Contest(settings, entrants).run_all(work)
-    return Report(
-        "Large calls on tensors",
-        "One op on NumPy arrays, on tensors over NumPy's memory, and on tensors over PyTorch's. "
-        "The target compares the first two: PyTorch allocates small pages, which any library reads "
-        "more slowly. The `memory` suite shows that no input is copied.",
-        ["Case", "NumPy", "Tensors, NumPy's memory", "Tensors", "Gain, NumPy's memory", "Gain"],
-        [[outcome.case.label, *_cells(outcome)] for outcome in outcomes],
-        verdicts=at_least(
-            "large tensors, against NumPy arrays", 0.9, (o.speedups[0] for o in outcomes)
-        ),
-    )
-
-
 def training(settings: Settings) -> Report:
     eager = torch_library("cpu")
-    ours = replace(opsmith_through(eager), find=partial(_our_function, opsmith_through(eager)))
+    ours = replace(opsmith_through(eager), find=_our_function)
     huber = partial(functional.huber_loss, reduction="none")
     peer = compiled(replace(eager, find=lambda op: huber if op == "huber" else eager.find(op)))
     rows, outcomes, excesses = [], [], []
@@ -121,7 +58,9 @@ def training(settings: Settings) -> Report:
         peaks = [_peak(step) for step in steps]
         outcomes.append(_race(settings, case, *steps))
         excesses.append(peaks[0] - peaks[1])
-        rows.append([case.label, *_cells(outcomes[-1]), *(f"{p / MB:.0f} MB" for p in peaks[::-1])])
+        rows.append(
+            [case.label, *race_cells(outcomes[-1]), *(f"{p / MB:.0f} MB" for p in peaks[::-1])]
+        )
     work, excess = "forward and backward, against torch.compile", max(excesses, default=0)
     verdicts = at_least(f"{work}, geomean", 1.5, [geometric_mean(speedups(outcomes) or [1])])
     measured = f"{excess / MB:+.0f} MB"
@@ -151,22 +90,16 @@ def _training_cases(settings: Settings) -> Iterator[Case]:
                 yield case
 
 
-def _our_function(ours: Library, op: str) -> Function | None:
-    if op == "huber":
-        return opsmith.load(_HERE / "huber.yaml").huber
-    function: Any = ours.find(op)
+def _our_function(op: str) -> Function:
+    function: Any = our_op(op)
     if op == "fused_add_rms_norm":
         function = getattr(getattr(torch.ops, function._library._name), f"{op}_functional")
     return function  # type: ignore[no-any-return]
 
 
-def _forward(library: Library, case: Case, seed: int) -> Call:
-    return library.prepare(case.op, case.make_arguments(seed), case.keywords)
-
-
 def _step(library: Library, case: Case, seed: int) -> Callable[[], tuple[torch.Tensor, ...]]:
     """Both passes, which give the gradients."""
-    forward = _forward(library, case, seed)
+    forward = library.prepare(case.op, case.make_arguments(seed), case.keywords)
     assert isinstance(forward, partial)
     inputs = [forward.args[number].requires_grad_() for number in _TRAINED[case.op]]
     random, results = torch.Generator().manual_seed(seed), forward()
@@ -191,8 +124,3 @@ def _peak(step: Call) -> int:
 def _race(settings: Settings, case: Case, ours: Call, theirs: Call) -> Outcome:
     times = Contest(settings, []).best_times({"ours": ours}, {"peer": theirs})
     return Outcome(case, {"ours": times["ours"]}, {"peer": times["peer"]}, [])
-
-
-def _cells(outcome: Outcome) -> list[str]:
-    times = (*outcome.peers.values(), *outcome.ours.values())
-    return [*map(duration, times), *map(factor, outcome.speedups)]

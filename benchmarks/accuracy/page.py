@@ -1,7 +1,6 @@
 """Writes the tables and plots of docs/accuracy.md: ours from the record, and the peers' afresh."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -15,11 +14,11 @@ from opsmith.codegen.verification.subjects import built_in_schema
 
 from ..errors import OURS, PEERS, Errors, all_errors
 from ..function_cases import ELEMENTARY
+from ..report import DOCS, with_table
 from ..settings import Settings
 from .records import Record, read_records
 from .search import is_swept
 
-DOCS = Path(__file__).parents[2] / "docs"
 _DTYPES = ("float16", "bfloat16", "float32", "float64")
 _BINS = 48
 
@@ -74,11 +73,6 @@ def _plot(path: Path, found: Sequence[Errors]) -> None:
         for each in found
     }
     plot_errors(path, panels, {each.name: each.bound for each in found})
-
-
-def with_table(page: str, name: str, text: str) -> str:
-    between = rf"(?s)(<!-- {name}: written by make accuracy -->\n).*?(<!-- end -->)"
-    return re.sub(between, lambda match: f"{match[1]}\n{text}\n\n{match[2]}", page)
 
 
 def main() -> None:

@@ -41,6 +41,7 @@ def main() -> int:
     base = Settings(seed=options.seed, only=options.only)
     machines = [(isa, threads) for isa in isas for threads in counts]
     total, without = options.rounds * len(machines), [_OPTIONAL[name] for name in options.without]
+    print(f"Seed {options.seed}.", end="\n\n", flush=True)
     cells: list[Cell] = []
     notes, failed = [], []
     for number, (isa, threads) in enumerate(machines):
@@ -54,8 +55,7 @@ def main() -> int:
         notes += found.notes
         if options.save:
             write_cells(options.save, cells)
-    tables = (summary.verdict_table, summary.breakdown_table, summary.losses_table)
-    print(*(make(cells) for make in tables), sep="\n\n", end="\n\n")
+    print(*(make(cells) for make in summary.TABLES.values()), sep="\n\n", end="\n\n")
     print(*(f"- {note}" for note in (*notes, *(f"**Failed:** {x}" for x in failed))), sep="\n")
     return 1 if failed else 0
 

@@ -119,26 +119,20 @@ class Contestants:
     def _stored(self) -> dict[str, list[Any]]:
         """By array library. Their users share one copy, so that none has better memory."""
         made = self._case.make_arguments(self._seed)
-        return {NUMPY: made} | {
-            name: self._map(lambda x, _, name=name: _libraries()[name].adopt(x), made)  # type: ignore[misc]
-            for name in (EAGER, JAX)
-        }
-
-    def _map(self, change: Callable[[Any, Operand], Any], values: Sequence[Any]) -> list[Any]:
-        pairs = zip(values, self._case.arguments, strict=True)
-        return [change(x, item) if isinstance(item, Operand) else x for x, item in pairs]
+        return {NUMPY: made} | {name: _libraries()[name].adopt_all(made) for name in (EAGER, JAX)}
 
     def _viewed(self, stored: Sequence[Any]) -> list[Any]:
-        return self._map(lambda x, operand: operand.layout.view(x), stored)
+        pairs = zip(stored, self._case.arguments, strict=True)
+        return [item.layout.view(x) if isinstance(item, Operand) else x for x, item in pairs]
 
     def _call(self, name: str, function: Function) -> Call:
         """A library that has no such view takes it within the call, where it may fuse it."""
         bind = _libraries().get(name, _libraries()[NUMPY]).bind
         arrays, keywords = ARRAYS[name], self._case.keywords
         if arrays == JAX or (arrays == EAGER and self._trial.layout is REVERSED):
+            # Looked up now, so that the call pays only for the views.
             views = [
-                item.layout.view if isinstance(item, Operand) else None
-                for item in self._case.arguments
+                x.layout.view if isinstance(x, Operand) else None for x in self._case.arguments
             ]
 
             def viewing(*stored: Any) -> Any:

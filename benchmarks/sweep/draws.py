@@ -15,15 +15,8 @@ from .layouts import BROADCAST, CONTIGUOUS, LAYOUTS, Layout, Shape
 Choice = TypeVar("Choice", bound=Hashable)
 Values = Callable[[Random, int], Array]
 
-# The share of cases that are contiguous, and of those with several operands that mix dtypes.
-_CONTIGUOUS, _MIXED = 0.3, 0.3
-# By the first operand's dtype, narrower ones that every library promotes to it.
-_NARROWER = {
-    "float32": ("float16", "bfloat16", "int16", "uint8"),
-    "float64": ("float32", "int32", "int64"),
-    "int32": ("int8", "uint8"),
-    "int64": ("int32", "int16"),
-}
+# The share of cases that are contiguous.
+_CONTIGUOUS = 0.3
 
 
 @dataclass(frozen=True)
@@ -36,13 +29,14 @@ class Operand(Input):
 @dataclass
 class Dealer:
     random: Random
-    dealt: Counter[tuple[str, Hashable]] = field(default_factory=Counter)
+    dealt: Counter[Hashable] = field(default_factory=Counter)
 
-    def deal(self, topic: str, choices: Sequence[Choice]) -> Choice:
-        """At random, among those that were dealt least often."""
+    def deal(self, choices: Sequence[Choice]) -> Choice:
+        """At random, among those that were dealt least often from these very choices."""
+        deck = tuple(choices)
         shuffled = (choices[k] for k in self.random.permutation(len(choices)))
-        choice = min(shuffled, key=lambda choice: self.dealt[topic, choice])
-        self.dealt[topic, choice] += 1
+        choice = min(shuffled, key=lambda choice: self.dealt[deck, choice])
+        self.dealt[deck, choice] += 1
         return choice
 
     def chance(self, share: float) -> bool:
@@ -61,15 +55,15 @@ class Draw:
         broadcasts: bool = False,
         strided: bool = True,
     ) -> None:
-        self.dealer, self.dtype = dealer, dealer.deal("dtype", dtypes)
+        self.dealer, self.dtype = dealer, dealer.deal(dtypes)
         suited = [
             layout
             for layout in LAYOUTS[1:]
             if set(layout.ranks) & set(ranks) and (broadcasts or layout is not BROADCAST)
         ]
         is_plain = not strided or dealer.chance(_CONTIGUOUS)
-        self.layout = CONTIGUOUS if is_plain else dealer.deal("layout", suited)
-        rank = dealer.deal("rank", [rank for rank in ranks if rank in self.layout.ranks])
+        self.layout = CONTIGUOUS if is_plain else dealer.deal(suited)
+        rank = dealer.deal([rank for rank in ranks if rank in self.layout.ranks])
         self.shape = _shape(dealer.random, elements, rank)
         self.details: list[str] = []
 
@@ -77,13 +71,10 @@ class Draw:
         stored = self.layout.stored(shape or self.shape)
         return Operand(stored, dtype or self.dtype, values, self.layout)
 
-    def other(self, values: Values, dtype: str = "", may_mix: bool = False) -> Operand:
+    def other(self, values: Values, dtype: str = "") -> Operand:
         """One that has the first's shape, or broadcasts to it. It has its layout half the time."""
-        if may_mix and self.dtype in _NARROWER and self.dealer.chance(_MIXED):
-            dtype = self.dealer.deal("narrower", _NARROWER[self.dtype])
-            self.details.append(f"with {dtype}")
         if self.layout is BROADCAST:
-            ones = self.dealer.deal("ones", self._dim_sets())
+            ones = self.dealer.deal(self._dim_sets())
             shape = tuple(1 if dim in ones else size for dim, size in enumerate(self.shape))
             self.details.append(f"by {shape_text(shape)}")
             return self.dense(values, shape, dtype)
@@ -97,14 +88,14 @@ class Draw:
         return Operand(shape, dtype or self.dtype, values)
 
     def dim(self) -> int:
-        dim = self.dealer.deal(f"dim of {len(self.shape)}", range(len(self.shape)))
+        dim = self.dealer.deal(range(len(self.shape)))
         self.details.append(f"dim {dim}")
         return dim
 
     def dims(self) -> int | tuple[int, ...]:
         if len(self.shape) == 1 or self.dealer.chance(0.6):
             return self.dim()
-        dims = self.dealer.deal("dims", [dims for dims in self._dim_sets() if len(dims) > 1])
+        dims = self.dealer.deal([dims for dims in self._dim_sets() if len(dims) > 1])
         self.details.append(f"dims {' '.join(map(str, dims))}")
         return dims
 

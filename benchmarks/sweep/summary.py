@@ -75,3 +75,6 @@ def losses_table(cells: Sequence[Cell]) -> str:
         for cell in lost
     ]
     return table(["Case", "Machine", "Interface", "Ours", "Peer", "Gain"], rows)
+
+
+TABLES = {"verdicts": verdict_table, "breakdown": breakdown_table, "losses": losses_table}

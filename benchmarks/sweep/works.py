@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from ..cases import Case, Random, unmergeable_dims
+from ..cases import MB, Case, Random, unmergeable_dims
 from ..function_cases import ARITHMETIC, ELEMENTARY, SPECIAL, Arguments, Sampler
 from ..kind_cases import corners
 from .draws import Dealer, Draw, Operand, Values, shape_text
@@ -15,7 +15,16 @@ FLOATS = ("float16", "bfloat16", "float32", "float64")
 INTEGERS = ("uint8", "int8", "int16", "int32", "int64")
 NUMBERS, ALL = (*INTEGERS, *FLOATS), ("bool", *INTEGERS, *FLOATS)
 _LARGEST = 1e8
+# Of a case's operands. Each library has a copy, and the peers make temporaries.
+_MOST_BYTES = 800 * MB
 
+# By the first operand's dtype, narrower ones that every library promotes to it.
+_NARROWER = {
+    "float32": ("float16", "bfloat16", "int16", "uint8"),
+    "float64": ("float32", "int32", "int64"),
+    "int32": ("int8", "uint8"),
+    "int64": ("int32", "int16"),
+}
 _NORMAL: Values = Random.standard_normal
 # An op's name and arguments, and the choices that led to them.
 Drawn = tuple[Draw, str, tuple[object, ...]]
@@ -46,7 +55,7 @@ def _any_values(dtype: str) -> Values:
 
 
 def _function(table: Mapping[str, list[Arguments]], dealer: Dealer, elements: float) -> Drawn:
-    op = dealer.deal("function", list(table))
+    op = dealer.deal(list(table))
     given = table[op][0]
     several = sum(not isinstance(item, int | float) for item in given) > 1
     # The peers have few special functions for the half types.
@@ -56,16 +65,24 @@ def _function(table: Mapping[str, list[Arguments]], dealer: Dealer, elements: fl
         if isinstance(item, int | float):
             arguments.append(item)
         elif any(isinstance(earlier, Operand) for earlier in arguments):
-            arguments.append(draw.other(Sampler(item), may_mix=op in ("add", "sub", "mul", "lt")))
+            arguments.append(draw.other(Sampler(item)))
         else:
             arguments.append(draw.first(Sampler(item)))
     return draw, op, tuple(arguments)
 
 
 def _binary(names: str, dtypes: tuple[str, ...], dealer: Dealer, elements: float) -> Drawn:
-    op, draw = dealer.deal("binary", names.split()), Draw(dealer, elements, dtypes, broadcasts=True)
+    op, draw = dealer.deal(names.split()), Draw(dealer, elements, dtypes, broadcasts=True)
     values = _below(2) if draw.dtype == "bool" else _uniform(1, 100)
-    return draw, op, (draw.first(values), draw.other(values, may_mix=True))
+    return draw, op, (draw.first(values), draw.other(values))
+
+
+def _mixed(dealer: Dealer, elements: float) -> Drawn:
+    op = dealer.deal(("add", "mul", "maximum", "lt"))
+    draw = Draw(dealer, elements, tuple(_NARROWER), broadcasts=True)
+    narrower, values = dealer.deal(_NARROWER[draw.dtype]), _uniform(1, 100)
+    draw.details.append(f"with {narrower}")
+    return draw, op, (draw.first(values), draw.other(values, narrower))
 
 
 def _where(dealer: Dealer, elements: float) -> Drawn:
@@ -76,7 +93,7 @@ def _where(dealer: Dealer, elements: float) -> Drawn:
 
 def _cast(dealer: Dealer, elements: float) -> Drawn:
     draw = Draw(dealer, elements, ALL)
-    target = dealer.deal("target", [dtype for dtype in ALL if dtype != draw.dtype])
+    target = dealer.deal([dtype for dtype in ALL if dtype != draw.dtype])
     draw.details.append(f"to {target}")
     return draw, "to", (draw.first(_below(2 if draw.dtype == "bool" else 100)), target)
 
@@ -102,7 +119,7 @@ _OVER_ONE_DIM = ("argmax", "argmin", "prod", "vector_norm", "softmax", "log_soft
 
 
 def _along(names: str, dealer: Dealer, elements: float) -> Drawn:
-    op = dealer.deal("along", names.split())
+    op = dealer.deal(names.split())
     draw = Draw(dealer, elements, _ROW_DTYPES.get(op, FLOATS))
     values: Values = {
         # No row is settled before its end.
@@ -146,7 +163,7 @@ def _cross_entropy(dealer: Dealer, elements: float) -> Drawn:
 def _rotary_embedding(dealer: Dealer, elements: float) -> Drawn:
     draw = Draw(dealer, elements, FLOATS, ranks=(3,))
     tokens, heads, half = *draw.shape[:2], math.ceil(draw.shape[2] / 2)
-    draw.shape, style = (tokens, heads, 2 * half), dealer.deal("style", ("halves", "pairs"))
+    draw.shape, style = (tokens, heads, 2 * half), dealer.deal(("halves", "pairs"))
     draw.details.append(style)
     turn = draw.dense(_NORMAL, (tokens, 1, half))
     return draw, "rotary_embedding", (draw.first(_NORMAL), turn, turn, style)
@@ -191,7 +208,7 @@ WORKS: Mapping[str, tuple[Work, ...]] = {
     "pointwise": (
         *[partial(_function, ARITHMETIC), partial(_function, ELEMENTARY)] * 3,
         *[partial(_function, SPECIAL), _permute] * 2,
-        *[partial(_binary, "add sub mul maximum lt eq", NUMBERS)] * 2,
+        *[partial(_binary, "add sub mul maximum lt eq", NUMBERS), _mixed] * 2,
         partial(_binary, "floor_divide remainder", INTEGERS),
         partial(_binary, "bitwise_and bitwise_xor", ("bool", *INTEGERS)),
         _where,
@@ -234,9 +251,15 @@ def trials(random: Random, rounds: int) -> Iterator[tuple[int, Trial]]:
     for number in range(rounds):
         for (kind, work), place in zip(works, places, strict=True):
             share = ((place + random.random()) / len(works) + number / rounds) % 1
-            draw, op, arguments = work(dealer, _LARGEST**share)
-            words = (op, shape_text(draw.shape), draw.dtype, draw.layout.name, *draw.details)
-            keywords = {"dtype": draw.dtype} if op == "one_hot" else {}
-            read = sum(item.bytes for item in arguments if isinstance(item, Operand))
-            case = Case(", ".join(words), op, arguments, read * (kind != "factory"), keywords, True)
-            yield number, Trial(case, kind, draw.dtype, draw.layout, math.prod(draw.shape))
+            yield number, _trial(kind, work, dealer, _LARGEST**share)
+
+
+def _trial(kind: str, work: Work, dealer: Dealer, elements: float) -> Trial:
+    draw, op, arguments = work(dealer, elements)
+    given = sum(item.bytes for item in arguments if isinstance(item, Operand))
+    if given > _MOST_BYTES:
+        return _trial(kind, work, dealer, elements * _MOST_BYTES / given)
+    label = ", ".join((op, shape_text(draw.shape), draw.dtype, draw.layout.name, *draw.details))
+    keywords = {"dtype": draw.dtype} if op == "one_hot" else {}
+    case = Case(label, op, arguments, 0 if kind == "factory" else given, keywords, rounds=True)
+    return Trial(case, kind, draw.dtype, draw.layout, math.prod(draw.shape))

@@ -1,0 +1,49 @@
+"""Writes the tables and the plot of docs/performance.md, from the cells in docs/performance.csv."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from ..report import DOCS, with_table
+from . import summary
+from .cells import INTERFACES, LEAST, Cell, read_cells
+
+PAGE, CELLS = DOCS / "performance.md", DOCS / "performance.csv"
+_TARGET = 2
+
+
+def with_tables(page: str, cells: Sequence[Cell]) -> str:
+    for name, make in summary.TABLES.items():
+        page = with_table(page, name, make(cells))
+    return page
+
+
+def plot(path: Path, cells: Sequence[Cell]) -> None:
+    figure = Figure(figsize=(13, 4), layout="constrained")
+    panels = figure.subplots(1, len(INTERFACES), sharex=True, sharey=True)
+    kinds = list(dict.fromkeys(cell.kind for cell in cells))
+    for panel, interface in zip(panels, INTERFACES, strict=True):
+        for kind in kinds:
+            shown = [cell for cell in cells if (cell.interface, cell.kind) == (interface, kind)]
+            gains = [cell.gain(at_home=True) for cell in shown]
+            panel.scatter([cell.elements for cell in shown], gains, s=12, label=kind)
+        panel.axhline(_TARGET, color="grey", linewidth=0.8, linestyle=":")
+        panel.axhspan(0, LEAST, color="red", alpha=0.07)
+        panel.set(title=interface, xscale="log", xticks=[1, 1e2, 1e4, 1e6, 1e8])
+        panel.set_yscale("log", base=2)
+        panel.yaxis.set_major_formatter("{x:g}x")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=8)
+    figure.supxlabel("elements")
+    figure.supylabel("gain at home")
+    figure.savefig(path, dpi=80)
+
+
+def main() -> None:
+    cells = read_cells(CELLS)
+    PAGE.write_text(with_tables(PAGE.read_text(encoding="utf-8"), cells), encoding="utf-8")
+    plot(PAGE.with_suffix(".png"), cells)
+
+
+if __name__ == "__main__":
+    main()
