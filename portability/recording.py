@@ -14,7 +14,7 @@ import numpy as np
 from opsmith import _core, gradients
 from opsmith.codegen.dtypes import ARRAY_DTYPES
 from opsmith.codegen.verification import cases, sampling
-from opsmith.codegen.verification.backends import Outcome
+from opsmith.codegen.verification.backends import REFUSALS, Outcome
 from opsmith.codegen.verification.calls import (
     Call,
     blanks_of,
@@ -32,7 +32,6 @@ from opsmith.overloads import Overload
 
 from .wire import Answer, encode_call
 
-_REFUSALS = (TypeError, ValueError, IndexError, ZeroDivisionError)
 _CALLS, _VALUES = 4, 300
 # The side of a square that threads share, with a ragged edge for tiles and vectors.
 _LARGE_SIDE = 267
@@ -85,7 +84,7 @@ class _Recorder:
         def ask(arguments: Arguments) -> Outcome:
             try:
                 return Outcome(overload.run(overload.bind((), arguments)))
-            except _REFUSALS as error:
+            except REFUSALS as error:
                 return Outcome(error=type(error).__name__, message=str(error))
 
         search = Search(subject, ask, seed=0)
@@ -98,7 +97,7 @@ class _Recorder:
                     self.label = f"{', '.join(map(str, choice))}, {case.kind}"
                     self.is_tame = case.is_guess or case.kind in ("ordinary values", "large")
                     arguments = overload.bind((), case.arguments)
-                    with suppress(*_REFUSALS, NotImplementedError):
+                    with suppress(*REFUSALS, NotImplementedError):
                         self._add_case(overload, tuple(map(self._in_some_layout, arguments)))
 
     def _cases(self, subject: Subject, calls: Sequence[Call]) -> Iterator[cases.Case]:

@@ -32,4 +32,5 @@ def main() -> int:
     return int(bool(failed))
 
 
-sys.exit(main())
+if __name__ == "__main__":
+    sys.exit(main())
