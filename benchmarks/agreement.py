@@ -55,8 +55,9 @@ def _agree(ours: torch.Tensor, theirs: torch.Tensor, rounds: bool) -> bool:
     if ours.ndim > 1 and not rounds:  # Such a case only moves data.
         return _identical(ours, theirs)
     step, limits = math.ceil(ours.numel() / _COMPARED_FLOATS) | 1, torch.finfo(ours.dtype)
-    places = torch.unravel_index(torch.arange(0, ours.numel(), step), ours.shape or (1,))
-    found, wanted = (torch.atleast_1d(x)[places].to(ours.dtype).double() for x in (theirs, ours))
+    shape = tuple(ours.shape) or (1,)
+    places = torch.unravel_index(torch.arange(0, ours.numel(), step), shape)
+    found, wanted = (x.reshape(shape)[places].to(ours.dtype).double() for x in (theirs, ours))
     typical = max(float(wanted.nan_to_num().abs().median()), _LEAST_TERM)
     noise = limits.eps**0.5 * typical if rounds else limits.tiny
     close = torch.isclose(found, wanted, limits.eps ** (1 / 3), noise, equal_nan=True)

@@ -35,7 +35,7 @@ class Dealer:
         """At random, among those that were dealt least often from these very choices."""
         deck = tuple(choices)
         shuffled = (choices[k] for k in self.random.permutation(len(choices)))
-        choice = min(shuffled, key=lambda choice: self.dealt[deck, choice])
+        choice: Choice = min(shuffled, key=lambda choice: self.dealt[deck, choice])
         self.dealt[deck, choice] += 1
         return choice
 

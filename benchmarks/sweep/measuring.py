@@ -82,11 +82,24 @@ class _Worker:
         named = {f"ours, {interface}": call for interface, call in ours.items()}
         best = Contest(self._settings, ()).best_times(named, peers)
         fastest = min(peers, key=best.__getitem__)
-        drawn = (trial.case.label, trial.kind, trial.dtype, trial.layout.name, trial.elements)
         for interface, name in zip(ours, named, strict=True):
             home = min(_at_home(interface, peers), key=best.__getitem__, default=fastest)
-            times = (best[name], fastest, best[fastest], home, best[home], floor)
-            yield Cell(*drawn, opsmith.cpu_isa(), self._settings.threads, interface, *times)
+            yield Cell(
+                case=trial.case.label,
+                kind=trial.kind,
+                dtype=trial.dtype,
+                layout=trial.layout.name,
+                elements=trial.elements,
+                isa=opsmith.cpu_isa(),
+                threads=self._settings.threads,
+                interface=interface,
+                seconds=best[name],
+                peer=fastest,
+                peer_seconds=best[fastest],
+                home_peer=home,
+                home_seconds=best[home],
+                memory_seconds=floor,
+            )
 
     def _memory_seconds(self, read: int, written: int) -> float:
         if read + written < BEYOND_CACHES:

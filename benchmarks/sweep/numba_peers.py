@@ -54,13 +54,14 @@ def _functions(f: Any) -> dict[str, Function]:
         variance = f(0.999) * v + f(0.001) * grad * grad
         return param - f(rate) * mean / (np.sqrt(variance) + f(1e-8)), mean, variance
 
-    @numba.vectorize
     def bucket(x: Any, buckets: Any) -> Any:
         h = f((x ^ (x >> 15)) * 1540483477)
         return f(f(h ^ (h >> 13)) % buckets)
 
+    buckets_of = numba.vectorize(bucket)
+
     def hash_bucket(x: Any, buckets: int) -> Any:
-        return bucket(x, f(buckets))
+        return buckets_of(x, f(buckets))
 
     def cosine_similarity(a: Any, b: Any) -> Any:
         out = np.empty(len(a), f)

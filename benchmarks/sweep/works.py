@@ -201,23 +201,27 @@ def _interpolate(dealer: Dealer, elements: float) -> Drawn:
     return draw, "interpolate", (draw.first(_uniform(0, 254)), draw.dense(_NORMAL, (256,)))
 
 
+def _times(count: int, *works: Work) -> tuple[Work, ...]:
+    return works * count
+
+
 _ANGLES, _PRICES = _uniform(-1, 1), _uniform(80, 120)
-# By kind. A work that is listed twice is drawn twice as often.
+# By kind, those that a round draws.
 WORKS: Mapping[str, tuple[Work, ...]] = {
     "factory": (_ones_like,),
     "pointwise": (
-        *[partial(_function, ARITHMETIC), partial(_function, ELEMENTARY)] * 3,
-        *[partial(_function, SPECIAL), _permute] * 2,
-        *[partial(_binary, "add sub mul maximum lt eq", NUMBERS), _mixed] * 2,
+        *_times(3, partial(_function, ARITHMETIC), partial(_function, ELEMENTARY)),
+        *_times(2, partial(_function, SPECIAL), _permute, _mixed),
+        *_times(2, partial(_binary, "add sub mul maximum lt eq", NUMBERS)),
         partial(_binary, "floor_divide remainder", INTEGERS),
         partial(_binary, "bitwise_and bitwise_xor", ("bool", *INTEGERS)),
         _where,
         _cast,
     ),
     "rowwise": (
-        *[partial(_along, "sum mean amax amin argmax argmin any all prod")] * 5,
-        *[partial(_along, "var std vector_norm logsumexp"), partial(_along, "softmax log_softmax")]
-        * 2,
+        *_times(5, partial(_along, "sum mean amax amin argmax argmin any all prod")),
+        *_times(2, partial(_along, "var std vector_norm logsumexp")),
+        *_times(2, partial(_along, "softmax log_softmax")),
         partial(_norm, "layer_norm"),
         partial(_norm, "rms_norm"),
     ),
