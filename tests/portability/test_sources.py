@@ -15,7 +15,7 @@ CPP += ["templates/*.cpp.j2", "templates/*.cu.j2", "templates/*.h.j2"]
 PYTHON_SYSTEM = ("runtime/system.py", "codegen/system.py")
 CORE_SYSTEM = "runtime/core/system."
 # The host executor and the driver's loading are for Linux, as the CUDA back end is.
-CUDA = ("runtime/cuda/", "codegen/cuda/")
+CUDA = ("runtime/cuda/", "codegen/cuda/", "codegen/build/cuda_")
 
 # Where to look, for what, and the files that may have it.
 RULES = {
