@@ -14,7 +14,7 @@ from ..schema.model import Open
 
 @dataclass(frozen=True)
 class Traits:
-    # Bit k stands for operand k. See Meaning in cuda/memory.cuh.
+    # Bit k stands for operand k. See Meaning in cuda/operands.cuh.
     indices: int
     moved_bits: int
     gradients: int

@@ -3,7 +3,7 @@
 
 #include <opsmith/updates.h>
 
-#include <opsmith/cuda/memory.cuh>
+#include <opsmith/cuda/operands.cuh>
 
 namespace opsmith::cuda {
 

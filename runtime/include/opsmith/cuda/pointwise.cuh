@@ -2,7 +2,7 @@
 #pragma once
 
 #include <opsmith/cuda/columns.cuh>
-#include <opsmith/cuda/memory.cuh>
+#include <opsmith/cuda/operands.cuh>
 #include <opsmith/cuda/tile.cuh>
 
 namespace opsmith::cuda {

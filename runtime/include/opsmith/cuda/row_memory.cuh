@@ -4,7 +4,7 @@
 // of a body serves them all. Each thread has slots of its own there, and needs no barrier.
 #pragma once
 
-#include <opsmith/cuda/memory.cuh>
+#include <opsmith/cuda/operands.cuh>
 
 namespace opsmith::cuda {
 
