@@ -47,8 +47,10 @@ struct Input {
 
   OPSMITH_INLINE Input(char* data, int64_t step) : data(data), repeats(step == 0) {}
 
+  OPSMITH_INLINE Value repeated() const { return Value(load<compute_t<S>>(data)); }
+
   OPSMITH_INLINE Value argument(int64_t done, int64_t left) const {
-    if (__builtin_expect(repeats, 0)) return Value(load<compute_t<S>>(data));
+    if (__builtin_expect(repeats, 0)) return repeated();
     return Transfer<S, Value, N>::read(data + done * sizeof(S), left);
   }
 
@@ -69,12 +71,21 @@ struct Output {
   }
 };
 
+// In a body this cheap, the branches around a repeated input would take half the time.
+constexpr int kCheapCost = 8;
+
 template <class Body, class Storage, class Numbers>
 struct Loop;
 
 template <class Body, class... S, int... K>
 struct Loop<Body, TypeList<S...>, native::Indices<K...>> {
   static constexpr int N = lanes_of_t<Body>::kCount;
+
+  // Without masks, a last vector that overlaps the one before is quicker than a partial one. It
+  // cannot be used in place.
+  static constexpr bool kPrefersWhole = N > 1 && !OPSMITH_TARGET_IS(avx512);
+  static constexpr bool kIsCheapBinary = N > 1 && Body::kCost <= kCheapCost&& Body::kInputs == 2 &&
+                                         sizeof...(S) == 3;
 
   template <int Number, class T, class Value = typename lanes_of_t<Body>::template Value<T>>
   using Operand =
@@ -87,15 +98,46 @@ struct Loop<Body, TypeList<S...>, native::Indices<K...>> {
 
   static OPSMITH_INLINE void run_rows(opsmith_span& span, Operand<K, S>... operands) {
     const Body body(span.arguments);
-    const int64_t count = span.count;
+    const int64_t count = span.count, last = count - N;
+    const bool steps_back =
+        kPrefersWhole && last >= 0 && !((K >= Body::kInputs && is_read(span, span.data[K])) || ...);
     for (int64_t rows = span.rows;;) {
-      for (int64_t done = 0, left = count; left > 0; done += N, left -= N) {
+      int64_t done = 0;
+      if constexpr (kIsCheapBinary) done = run_beside_number(body, last, span.fault, operands...);
+      do {
+        int64_t left = N;
+        if (__builtin_expect(done > last, 0)) {
+          if (steps_back) {
+            done = last;
+          } else {
+            left = count & (N - 1);
+          }
+        }
         body(operands.argument(done, left)..., span.fault);
         (operands.finish(done, left), ...);
-      }
+      } while ((done += N) < count);
       if (--rows == 0) return;
       ((operands.data += span.row_steps[K]), ...);
     }
+  }
+
+  static OPSMITH_INLINE bool is_read(const opsmith_span& span, const char* data) {
+    return ((K < Body::kInputs && span.data[K] == data) || ...);
+  }
+
+  // If only the second input repeats, runs the vectors that start before `last`. Returns how far
+  // it got.
+  template <class First, class Second, class Result>
+  static OPSMITH_INLINE int64_t run_beside_number(const Body& body, int64_t last,
+                                                  opsmith_fault& fault, const First& first,
+                                                  const Second& second, Result& result) {
+    int64_t done = 0;
+    if (first.repeats || !second.repeats) return done;
+    for (const auto number = second.repeated(); done < last; done += N) {
+      body(first.argument(done, N), number, result.value, fault);
+      result.finish(done, N);
+    }
+    return done;
   }
 };
 
