@@ -6,26 +6,25 @@
 #include <cstring>
 #include <memory>
 
-#include "core/cast.h"
-#include "core/geometry.h"
 #include "core/system.h"
 #include "core/threads.h"
 
 namespace opsmith::core {
 namespace {
 
-// What it takes to plan a gather, and to start a run or move one element of it.
+// What it takes to plan a gather.
 constexpr double kPlanningCycles = 1000;
-constexpr double kCyclesPerRun = 14;
-constexpr double kCyclesPerElement = 0.8;
 // How often a tile's plan is taken to run, when weighing what it costs to make.
 constexpr int64_t kRunsOfATile = 8;
 
+// In picoseconds, to decide what is worth sharing.
+constexpr int64_t kTimeToMoveByte = 16;
+constexpr int64_t kTimeToGatherByte = 24;
+
 // The rest are in bytes.
 constexpr int64_t kLongRun = 2048;
+constexpr int64_t kLargestUncut = 64 << 10;
 constexpr int64_t kThreadShare = 64 << 10;
-// A smaller copy is over before a second core has fetched its share from the first one's cache.
-constexpr int64_t kSharedFrom = 320 << 10;
 constexpr int64_t kBeyondLastCache = 10 << 20;
 constexpr int64_t kLargestBox = 256 << 10;
 constexpr int64_t kLargestBandedBox = 4 << 20;
@@ -44,15 +43,26 @@ char* scratch() {
   return buffer->bytes;
 }
 
-// The dim to take runs along: the first, unless it is so short that starting runs is all the cost.
-int run_dim(const Nest& nest) {
-  if (nest.ndim() < 2 || nest[0].size >= 32) return 0;
-  const auto shorter = [](const Dim& a, const Dim& b) { return a.size < b.size; };
-  return int(std::max_element(nest.begin(), nest.end(), shorter) - nest.begin());
+// Whether the first dim has long runs that move well, and no other dim shares their cache lines.
+bool has_long_runs(const Nest& nest, Conversion conversion) {
+  const Dim first = nest.dim_or_unit(0);
+  if (!moves_at_full_speed(first, conversion)) return false;
+  const auto is_closer = [&first](const Dim& dim) {
+    return dim.source != 0 && std::abs(dim.source) < std::abs(first.source);
+  };
+  return nest.ndim() < 2 || (first.size * size_of(conversion.source) >= kLongRun &&
+                             std::none_of(nest.begin(), nest.end(), is_closer));
 }
 
-double cycles_in_runs(const Nest& nest) {
-  return nest.size() * (kCyclesPerElement + kCyclesPerRun / nest.dim_or_unit(run_dim(nest)).size);
+bool can_stream(const Dim& run, Conversion conversion) {
+  const int size = size_of(conversion.source);
+  return conversion.keeps_bits() && run.target == size && (run.source == size || run.source == 0);
+}
+
+void stream_runs(char* target, const char* source, int element, const Nest& box) {
+  const auto stream = copy_kernels().stream;
+  box.for_each(
+      1, [&](int64_t to, int64_t from) { stream(target + to, source + from, element, box[0]); });
 }
 
 }  // namespace
@@ -60,62 +70,72 @@ double cycles_in_runs(const Nest& nest) {
 // ---- Planning -----------------------------------------------------------------------------------
 
 PlannedCopy::PlannedCopy(const opsmith_view& target, const opsmith_view& source, Use use)
-    : target_dtype_(target.dtype), source_dtype_(source.dtype), element_(size_of(source.dtype)) {
-  Geometry geometry(target);
-  const int64_t count = geometry.size();
-  if (count == 0) return;
-  geometry.add(target);
-  geometry.add(source);
-  geometry.sort_by(0);
-  for (int dim = 0; dim < geometry.ndim; ++dim) {
-    add_dim({geometry.shape[dim], geometry.strides[0][dim], geometry.strides[1][dim]});
+    : conversion_{target.dtype, source.dtype} {
+  Nest dims;
+  for (int dim = target.ndim - 1; dim >= 0; --dim) {
+    if (target.shape[dim] == 0) return;
+    dims.extend({target.shape[dim], target.strides[dim], broadcast_stride(source, target, dim)});
   }
-  bytes_ = count * std::max(element_, size_of(target_dtype_));
-  uncached_ = use == kWhole && bytes_ >= kBeyondLastCache;
-  if (cycles_in_runs(nest_) < kPlanningCycles) return;
-
-  const Dim& first = nest_[0];
-  const bool is_long = first.size * element_ >= kLongRun || nest_.ndim() == 1;
-  const bool moves_in_vectors =
-      std::abs(first.source) == element_ || first.source == 0 ||
-      (first.source == 2 * element_ && first.target == size_of(target_dtype_));
-  if (!is_long || !moves_in_vectors) {
-    plan_gather(use);
-  } else if (bytes_ > kThreadShare) {
-    // memset is at its best on the longest runs.
-    const int64_t share =
-        std::max(kThreadShare, first.source == 0 ? bytes_ / (4 * num_threads()) : 0);
-    grid_.emplace(nest_, element_, BoxGoal{share, 0, share, 4 * share});
-  }
+  plan(dims, use, use == kWhole ? 1 : kRunsOfATile);
 }
 
-void PlannedCopy::add_dim(Dim dim) {
-  if (dim.target < 0) {
+PlannedCopy::PlannedCopy(const Nest& nest, Conversion conversion, int64_t repeats)
+    : conversion_(conversion) {
+  Nest dims = nest;
+  plan(dims, kTile, repeats);
+}
+
+bool PlannedCopy::may_pay(const Nest& nest, Conversion conversion, int64_t repeats) {
+  // No element takes longer than this, and the estimate itself takes a while.
+  constexpr int64_t kMostCyclesPerElement = 8;
+  if (nest.size() * repeats * kMostCyclesPerElement < kPlanningCycles) return false;
+  if (has_long_runs(nest, conversion)) return false;
+  const int64_t bytes = nest.size() * size_of(conversion.source);
+  const double spare = cycles_in_runs(nest, conversion) - bytes * kCyclesPerByte;
+  return bytes > kLargestUncut || spare * repeats >= kPlanningCycles;
+}
+
+void PlannedCopy::plan(Nest& dims, Use use, int64_t repeats) {
+  for (int index = 0; index < dims.ndim(); ++index) {
+    Dim& dim = dims[index];
+    if (dim.target >= 0) continue;
     target_start_ += (dim.size - 1) * dim.target;
     source_start_ += (dim.size - 1) * dim.source;
     dim = {dim.size, -dim.target, -dim.source};
   }
-  nest_.extend(dim);
+  dims.sort_by(&Dim::target);
+  for (const Dim& dim : dims) nest_.extend(dim);
+  element_ = size_of(conversion_.source);
+  bytes_ = nest_.size() * std::max(element_, size_of(conversion_.target));
+  uncached_ = use == kWhole && bytes_ >= kBeyondLastCache;
+  if (may_pay(nest_, conversion_, repeats)) {
+    plan_gather(repeats);
+  } else if (use == kWhole && bytes_ > kThreadShare) {
+    // memset is at its best on the longest runs.
+    const int64_t share =
+        std::max(kThreadShare, nest_[0].source == 0 ? bytes_ / (4 * num_threads()) : 0);
+    grid_.emplace(nest_, element_, BoxGoal{share, 0, share, 4 * share});
+  }
 }
 
-void PlannedCopy::plan_gather(Use use) {
-  const bool in_place = target_dtype_ == source_dtype_ && nest_[0].target == element_;
+void PlannedCopy::plan_gather(int64_t repeats) {
+  const bool in_place = conversion_.keeps_bits() && nest_[0].target == element_;
   method_ = in_place ? kGather : kStagedGather;
   const bool keeps_lines = nest_[0].source == element_ && nest_[0].size * element_ >= kCacheLine;
   grid_.emplace(nest_, element_, keeps_lines ? kWholeLinesGoal : kGatherGoal);
   BoxShape shape = grid_->shape();
   if (!in_place) lay_out_in_scratch(shape);
-  tiles_.emplace(shape, kGatherGoal.target_run);
-  const int64_t bytes_served = use == kWhole ? bytes_ : kRunsOfATile * bytes_;
-  const double in_tiles = tiles_->cycles_per_byte(bytes_served);
-  const double in_runs = cycles_in_runs(shape.largest) / (shape.largest.size() * element_);
+  TileGather tiles(shape, kGatherGoal.target_run);
+  const int64_t bytes_served = repeats * bytes_;
+  const double in_tiles = tiles.cycles_per_byte(bytes_served);
+  const double in_runs = cycles_in_runs(shape.largest, {conversion_.source, conversion_.source}) /
+                         (shape.largest.size() * element_);
   shuffles_ = ShuffleGather::plan(shape, std::min(in_tiles, in_runs), bytes_served);
   if (shuffles_) {
     if (in_place && shuffles_->is_one_pass()) grid_.emplace(nest_, element_, kOnePassGoal);
-  } else if (in_place && in_runs < in_tiles) {
-    method_ = kShortRuns;
-  } else {
-    tiles_->prepare(shape);
+  } else if (in_tiles <= in_runs || (uncached_ && nest_[0].source > 0)) {
+    // Tiles prefetch, and runs do not.
+    tiles_.emplace(std::move(tiles)).prepare(shape);
     if (in_place && uncached_) plan_bands();
   }
 }
@@ -152,24 +172,25 @@ void PlannedCopy::lay_out_in_scratch(BoxShape& shape) {
 
 // ---- Running ------------------------------------------------------------------------------------
 
-void PlannedCopy::run(char* target, const char* source) const {
-  const Call call{target + target_start_, source + source_start_, false};
+void PlannedCopy::run(char* target, const char* source, Ahead ahead) const {
+  const Call call{target + target_start_, source + source_start_, false, ahead};
   if (grid_) {
     run_boxes(call, 0, grid_->count());
   } else if (bytes_ > 0) {
-    copy_runs(call.target, call.source, nest_, false);
+    copy_runs(call.target, call.source, conversion_, nest_);
   }
 }
 
 void PlannedCopy::run_on_threads(char* target, const char* source) const {
   if (!grid_) return run(target, source);
-  Call call{target + target_start_, source + source_start_, false};
+  Call call{target + target_start_, source + source_start_, false, {}};
   // An allocator may have touched either end of fresh memory, so ask about the middle.
   const Dim& outermost = nest_[nest_.ndim() - 1];
   call.target_is_resident =
       uncached_ && is_resident(call.target + outermost.size / 2 * outermost.target);
-  const int64_t share = bytes_ < kSharedFrom ? 2 * kSharedFrom : kThreadShare;
-  const int64_t grain = divide_up(share, bytes_ / grid_->count());
+  const int64_t time = bytes_ * (method_ == kLongRuns ? kTimeToMoveByte : kTimeToGatherByte);
+  const int64_t grain =
+      is_worth_sharing(time) ? divide_up(kThreadShare, bytes_ / grid_->count()) : grid_->count();
   parallel_for(grid_->count(), grain,
                [&](int64_t begin, int64_t end) { run_boxes(call, begin, end); });
 }
@@ -180,20 +201,21 @@ void PlannedCopy::run_boxes(const Call& call, int64_t begin, int64_t end) const 
   // One memset outruns one thread's streamed stores, but several get in each other's way.
   const bool is_lone_memset = num_threads() == 1 && nest_[0].source == 0 &&
                               std::memcmp(call.source, call.source + 1, element_ - 1) == 0;
-  const bool streams_runs = method_ == kLongRuns && call.target_is_resident && !is_lone_memset;
+  const bool streams_runs = method_ == kLongRuns && call.target_is_resident && !is_lone_memset &&
+                            can_stream(nest_[0], conversion_);
   BoxGrid::Cursor box(*grid_, begin), next(*grid_, begin);
   for (int64_t number = begin; number < end; ++number, box.advance()) {
     char* const target = call.target + box.target;
     const char* const source = call.source + box.source;
-    Ahead ahead{};
+    Ahead ahead = call.ahead;
     if (uncached_) {
       next.advance();
       ahead = {call.target_is_resident ? next.target - box.target : 0, next.source - box.source};
     }
     switch (method_) {
       case kLongRuns:
-      case kShortRuns:
-        copy_runs(target, source, box.nest, streams_runs);
+        streams_runs ? stream_runs(target, source, element_, box.nest)
+                     : copy_runs(target, source, conversion_, box.nest);
         break;
       case kGather:
         gather(target, source, box.nest, ahead);
@@ -209,24 +231,10 @@ void PlannedCopy::run_boxes(const Call& call, int64_t begin, int64_t end) const 
   if (streams_runs) copy_kernels().finish_streams();
 }
 
-void PlannedCopy::copy_runs(char* target, const char* source, const Nest& box, bool streams) const {
-  Nest nest = box;
-  if (const int along = run_dim(nest)) std::swap(nest[0], nest[along]);
-  const Dim run = nest.dim_or_unit(0);
-  if (target_dtype_ != source_dtype_) {
-    return nest.for_each(1, [&](int64_t to, int64_t from) {
-      convert(target + to, target_dtype_, run.target, source + from, source_dtype_, run.source,
-              run.size);
-    });
-  }
-  const bool can_stream = run.target == element_ && (run.source == element_ || run.source == 0);
-  const auto move = streams && can_stream ? copy_kernels().stream : copy_kernels().move;
-  nest.for_each(1,
-                [&](int64_t to, int64_t from) { move(target + to, source + from, element_, run); });
-}
-
 void PlannedCopy::gather(char* target, const char* source, const Nest& box, Ahead ahead) const {
-  shuffles_ ? shuffles_->run(target, source, box, ahead) : tiles_->run(target, source, box, ahead);
+  if (shuffles_) return shuffles_->run(target, source, box, ahead);
+  if (tiles_) return tiles_->run(target, source, box, ahead);
+  copy_runs(target, source, {conversion_.source, conversion_.source}, box);
 }
 
 void PlannedCopy::gather_through_scratch(char* target, const char* source, const Nest& box,
@@ -237,7 +245,7 @@ void PlannedCopy::gather_through_scratch(char* target, const char* source, const
     outward.extend({box[index].size, box[index].target, scratch_strides_[index]});
   }
   gather(scratch(), source, inward, {0, ahead.source});
-  copy_runs(target, scratch(), outward, false);
+  copy_runs(target, scratch(), conversion_, outward);
 }
 
 void copy(const opsmith_view& target, const opsmith_view& source) {

@@ -7,6 +7,7 @@
 
 #include "core/backend.h"
 #include "core/copy_boxes.h"
+#include "core/copy_runs.h"
 #include "core/copy_shuffles.h"
 #include "core/copy_tiles.h"
 
@@ -31,34 +32,38 @@ class PlannedCopy {
 
   // The views' data is not looked at.
   PlannedCopy(const opsmith_view& target, const opsmith_view& source, Use use = kTile);
+  // For a tile, which is expected to be copied `repeats` times. The dims may be in any order.
+  PlannedCopy(const Nest& nest, Conversion conversion, int64_t repeats);
   PlannedCopy(const PlannedCopy&) = delete;
 
-  // Both take the addresses of element 0.
-  void run(char* target, const char* source) const;
+  // Whether a plan could beat copy_runs, over so many repeats.
+  static bool may_pay(const Nest& nest, Conversion conversion, int64_t repeats);
+
+  // Both take the addresses of element 0. `ahead` leads to the tile that will be copied next.
+  void run(char* target, const char* source, Ahead ahead = {}) const;
   void run_on_threads(char* target, const char* source) const;
 
  private:
-  enum Method { kLongRuns, kShortRuns, kGather, kStagedGather, kBands };
+  enum Method { kLongRuns, kGather, kStagedGather, kBands };
 
   // What one run knows beyond the plan.
   struct Call {
     char* target;
     const char* source;
     bool target_is_resident;
+    Ahead ahead;
   };
 
-  void add_dim(Dim dim);
-  void plan_gather(Use use);
+  void plan(Nest& dims, Use use, int64_t repeats);
+  void plan_gather(int64_t repeats);
   void plan_bands();
   void lay_out_in_scratch(BoxShape& shape);
 
   void run_boxes(const Call& call, int64_t begin, int64_t end) const;
-  void copy_runs(char* target, const char* source, const Nest& box, bool streams) const;
   void gather(char* target, const char* source, const Nest& box, Ahead ahead) const;
   void gather_through_scratch(char* target, const char* source, const Nest& box, Ahead ahead) const;
 
-  opsmith_dtype target_dtype_;
-  opsmith_dtype source_dtype_;
+  Conversion conversion_;
   int element_;  // Bytes in one of the source's.
   int64_t bytes_ = 0;
   bool uncached_ = false;
@@ -69,6 +74,7 @@ class PlannedCopy {
 
   Method method_ = kLongRuns;
   std::optional<BoxGrid> grid_;  // None for a copy too small to cut.
+  // A gather with neither of these goes run by run.
   std::optional<TileGather> tiles_;
   std::optional<ShuffleGather> shuffles_;
   int64_t scratch_strides_[OPSMITH_MAX_DIMS];

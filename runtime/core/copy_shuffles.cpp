@@ -55,11 +55,17 @@ bool ShuffleGather::choose_cell(const BoxShape& shape) {
     bytes *= dim.size;
   }
   const int64_t most = box[along_].target == bytes ? shape.least_sizes[along_] : 1;
+  // No window may be longer than the stretch of the source that a cell reads.
+  int64_t span = shape.element;
+  for (int index = 0; index < along_; ++index)
+    span += (box[index].size - 1) * std::abs(box[index].source);
   double best = 0;
   for (int64_t vectors = 1; vectors <= kMostRecipes && best < 0.9; ++vectors) {
     const int64_t cell = std::min(most, vectors * vector / bytes);
     const double filled = double(cell * bytes) / (vectors * vector);
-    if (cell * bytes >= vector && filled > best) best = filled, cell_ = cell;
+    const bool holds_window =
+        span + (cell - 1) * std::abs(box[along_].source) >= shuffler_.window_bytes;
+    if (cell * bytes >= vector && holds_window && filled > best) best = filled, cell_ = cell;
   }
   const bool lone_fits = 5 * (vector % bytes) <= vector && most >= 16 * cell_;
   if (lone_fits && cell_ * bytes > vector) lone_step_ = vector / bytes;

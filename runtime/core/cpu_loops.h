@@ -25,7 +25,6 @@ inline opsmith_cpu_kernel kernel_of(const Work& work) {
 constexpr int64_t kTimePerByte = 8;
 constexpr int64_t kTimePerScalarOperation = 150;
 constexpr int64_t kTimePerVectorOperationByte = 2;
-constexpr int64_t kTimeWorthAThread = 3'000'000;
 
 // How many of `count` items, of this time each, make a thread's least share.
 inline int64_t grain_for(int64_t count, int64_t time) {
@@ -33,10 +32,17 @@ inline int64_t grain_for(int64_t count, int64_t time) {
   return count < 2 * grain ? count : grain;
 }
 
+// The same, or all of them if the pool is asleep and they are not worth waking it. So it must not
+// decide anything that a result's bits depend on.
+inline int64_t grain_to_share(int64_t count, int64_t time) {
+  return is_worth_sharing(count * time) ? grain_for(count, time) : count;
+}
+
 // Shares out [0, count) to body(begin, end), which returns its first fault. Returns the fault of
 // the earliest range, so that the error does not depend on the number of threads.
 template <class Body>
 opsmith_fault first_fault(int64_t count, int64_t grain, Body&& body) {
+  if (0 < count && count <= grain) return body(int64_t{0}, count);
   opsmith_fault first{};
   int64_t first_begin = count;
   std::mutex mutex;

@@ -30,6 +30,14 @@ bool in_order_of(const opsmith_view& view, const opsmith_view& model) {
   return true;
 }
 
+// Whether an input has one element, of the type in which kernels take a repeated value.
+bool is_one_value(const Work& work, int index) {
+  const Operand& operand = work.operands[index];
+  return reads(work.op->operands[index]) && distinct_elements(*operand.view) == 1 &&
+         operand.view->dtype == operand.dtype &&
+         repeated_dtype(*work.op, operand.dtype) == operand.dtype;
+}
+
 // Sets the operands of `span` to the whole of the work, if that is one run.
 bool as_one_run(const Work& work, opsmith_span& span) {
   const int last = work.op->operand_count - 1;
@@ -38,8 +46,9 @@ bool as_one_run(const Work& work, opsmith_span& span) {
     const Operand& operand = work.operands[index];
     const opsmith_view& view = *operand.view;
     span.data[index] = view.data;
-    span.steps[index] = operand.immediate ? 0 : size_of(view.dtype);
-    if (operand.immediate) continue;
+    span.steps[index] = 0;
+    if (operand.immediate || is_one_value(work, index)) continue;
+    span.steps[index] = size_of(view.dtype);
     if (view.dtype != operand.dtype || operand.use != Use::kStored) return false;
     if (index != last && !in_order_of(view, output)) return false;
   }
@@ -53,7 +62,7 @@ opsmith_fault share_run(const Work& work, opsmith_cpu_kernel kernel, const opsmi
   const auto address = reinterpret_cast<uintptr_t>(whole.data[operands - 1]);
   const int64_t head = static_cast<int64_t>(-address % kCacheLine) / whole.steps[operands - 1];
   const int64_t blocks = (whole.count - head - 1) / kBlock + 1;
-  const int64_t grain = grain_for(blocks, kBlock * time_per_element(work));
+  const int64_t grain = grain_to_share(blocks, kBlock * time_per_element(work));
   return first_fault(blocks, grain, [&](int64_t first_block, int64_t end_block) {
     opsmith_span span;
     start_span(span, work);

@@ -1,6 +1,3 @@
-// Kernels take only contiguous runs of their own dtypes, so any other operand passes through a
-// buffer, one cache-sized tile at a time. A tile is a box of the collapsed dims. Its first dims
-// make one run, and the others count its rows.
 #include "core/cpu_tiles.h"
 
 #include <memory>
@@ -8,409 +5,271 @@
 
 #include "core/copy.h"
 #include "core/cpu_loops.h"
-#include "core/cpu_sums.h"
-#include "core/dtypes.h"
-#include "core/layout.h"
-#include "core/simd/kernels.h"
+#include "core/cpu_tile_plan.h"
 
 namespace opsmith::core {
 namespace {
 
-// Rows shorter than this may be gathered into longer runs, to spread the cost of their partial
-// vectors. Longer ones are too, where one gathering serves every tile.
-constexpr int64_t kShortestRun = 64;
-constexpr int64_t kShortestRunIfReused = 512;
-constexpr int64_t kTimePerRow = 1000;
-constexpr int64_t kTimeToGather = 100;
 constexpr int64_t kFewestPerCall = 256;
-constexpr int64_t kFewestZippedPairs = 16;
-// A tile's buffers together stay in the first-level cache. With a transposed operand they fill
-// part of the second, so that the tile reads long rows of each operand.
-constexpr int64_t kTileBytes = 16 << 10;
-constexpr int64_t kTransposedTileBytes = 128 << 10;
-constexpr int64_t kTransposedRun = 512;
-// Operands that come from memory take short turns, so that all are being fetched at once.
-constexpr int64_t kStreamTileBytes = 4 << 10;
-constexpr int64_t kShortestStream = 1 << 20;  // In elements.
-constexpr int64_t kUnbufferedTile = 8 << 10;  // In elements.
+// In elements. Fewer are likely to be in a nearby cache.
+constexpr int64_t kFewestPrefetched = 1 << 20;
 
-char* thread_buffer() {
-  // A tile holds one run at least.
-  static_assert(std::max(kShortestRunIfReused, kTransposedRun) * OPSMITH_MAX_OPERANDS *
-                    sizeof(Element) <=
-                kTransposedTileBytes);
-  struct alignas(kCacheLine) Buffer {
-    char bytes[kTransposedTileBytes + OPSMITH_MAX_OPERANDS * kCacheLine];
-  };
-  thread_local const std::unique_ptr<Buffer> buffer(new Buffer);
-  return buffer->bytes;
-}
+// Between an operand and its buffer: by a plan, or else as rows.
+struct Transfer {
+  Conversion conversion;
+  Dim run;
+  Dim rows;
+  const PlannedCopy* plan;
+};
 
-int count_inputs(const opsmith_op& op) {
-  return int(std::count_if(op.operands, op.operands + op.operand_count, [](const auto& operand) {
-    return operand.role == OPSMITH_INPUT || operand.role == OPSMITH_VIEWED_INPUT;
-  }));
-}
+// What all tiles of the same extents have in common.
+struct TileShape {
+  int64_t extents[OPSMITH_MAX_DIMS];
+  // The kernel is called once for each batch.
+  int64_t count, rows, batches;
+  struct Route {
+    int64_t row_step, batch_step;
+    Transfer transfer;
+  } routes[OPSMITH_MAX_OPERANDS];
+};
 
-// How a kernel reaches one operand.
-struct Access {
-  bool repeats;  // It has one value for each run.
-  bool buffered;
-  opsmith_dtype dtype;  // As the kernel takes it.
-  // Two buffered operands whose elements alternate in memory are transferred together.
-  enum { kAlone, kFirstOfPair, kSecondOfPair } pairing = kAlone;
+// Where a thread is.
+struct Place {
+  int64_t number = -2;
+  int64_t along = 0;  // Its position along the first dim that is cut.
+  int shape = 0;
+  char* origins[OPSMITH_MAX_OPERANDS];
 };
 
 class TiledLoop {
  public:
-  TiledLoop(const Work& work, opsmith_cpu_kernel kernel, int64_t time)
-      : work_(work),
-        kernel_(kernel),
-        time_(time),
-        operands_(work.op->operand_count),
-        inputs_(count_inputs(*work.op)),
-        geometry_(*work.domain) {
-    for (int index = 0; index < operands_; ++index) geometry_.add(*work.operands[index].view);
-    geometry_.sort_by(leading_operand(work));
-    geometry_.collapse();
-    choose_run();
-    choose_tile();
-    find_pairs();
-    if (tile_count_ > 1) plan_copies();
-  }
-
-  opsmith_fault run() const {
-    const int64_t tile_time = tile_size_ * (time_ + 2 * buffered_bytes_ * kTimePerByte);
-    if (work_.sums) {
-      return SummingSchedule(work_, geometry_, grid_, tile_time).run([this](const auto& share) {
-        return run_tiles(share, &share.adder);
-      });
+  TiledLoop(const TilePlan& plan, opsmith_cpu_kernel kernel)
+      : plan_(plan), geometry_(plan.geometry), kernel_(kernel) {
+    int shape_count = 1;
+    for (int dim = geometry_.ndim - 1; dim >= 0; --dim) {
+      shape_bits_[dim] = 0;
+      if (plan.grid.counts[dim] == 1) continue;
+      first_cut_ = dim;
+      if (plan.grid.counts[dim] * plan.tile[dim] == geometry_.shape[dim]) continue;
+      shape_bits_[dim] = shape_count;
+      shape_count *= 2;
     }
-    return first_fault(
-        tile_count_, grain_for(tile_count_, tile_time),
-        [this](int64_t begin, int64_t end) { return run_tiles(TileRange{begin, end}, nullptr); });
-  }
-
- private:
-  struct Buffer {
-    char* data;
-    // The whole tile that it holds, if any, so that what is broadcast across tiles is read once.
-    const char* source;
-  };
-
-  // One operand's part of a tile: where it is, and where it is buffered.
-  struct Transfer {
-    opsmith_view strided;
-    opsmith_view packed;
-  };
-
-  void choose_run() {
-    for (int64_t run = geometry_.shape[0]; run_dims_ < geometry_.ndim; ++run_dims_) {
-      if (!is_short(run) && !(run < kShortestRunIfReused && is_free_to_merge(run_dims_))) break;
-      run *= geometry_.shape[run_dims_];
-    }
-    for (int index = 0; index < operands_; ++index) {
-      const Access access = access_[index] = choose_access(index);
-      // One value a run is less than a byte an element.
-      if (access.buffered) buffered_bytes_ += access.repeats ? 1 : size_of(access.dtype);
-    }
-  }
-
-  // Whether gathering such rows costs less than the partial vectors at their ends.
-  bool is_short(int64_t run) const {
-    const int size = size_of(repeated_dtype(*work_.op, work_.operands[inputs_].dtype));
-    const int64_t lanes = 2 * copy_kernels().register_bytes / size, idle = -run & (lanes - 1);
-    if (run >= kShortestRun || idle == 0) return false;
-    int gathered = 0;
-    for (int index = 0; index < operands_; ++index) {
-      const int64_t* strides = geometry_.strides[index];
-      const int64_t stride = strides[run_dims_], along = strides[run_dims_ - 1];
-      const bool runs_on = stride == along * geometry_.shape[run_dims_ - 1];
-      const bool is_reused = stride == 0 && run_dims_ == geometry_.ndim - 1;
-      // Spreading one value along each row takes twice as long as moving the row.
-      if (!runs_on && !is_reused) gathered += along == 0 ? 2 : 1;
-    }
-    return idle * time_ + kTimePerRow > gathered * (kTimePerRow + run * kTimeToGather);
-  }
-
-  // Whether `dim` is the last, of many rows, and each operand runs on along it or stays put.
-  bool is_free_to_merge(int dim) const {
-    if (dim != geometry_.ndim - 1 || geometry_.size() < 4 * kTileBytes) return false;
-    for (int index = 0; index < operands_; ++index) {
-      const int64_t* strides = geometry_.strides[index];
-      if (strides[dim] != 0 && strides[dim] != strides[dim - 1] * geometry_.shape[dim - 1])
-        return false;
-    }
-    return true;
-  }
-
-  Access choose_access(int index) const {
-    const Operand& operand = work_.operands[index];
-    const opsmith_dtype given = operand.view->dtype,
-                        repeated = repeated_dtype(*work_.op, operand.dtype);
-    if (operand.immediate) return {true, false, given};
-    if (operand.use != Use::kStored) return {false, true, operand.dtype};
-    bool contiguous = given == operand.dtype, constant = index < inputs_;
-    int64_t expected = size_of(given);
-    for (int dim = 0; dim < run_dims_; ++dim) {
-      contiguous &= geometry_.strides[index][dim] == expected;
-      constant &= geometry_.strides[index][dim] == 0;
-      expected *= geometry_.shape[dim];
-    }
-    // A value that must be rounded to a half type cannot go straight to float32.
-    if (constant && (given == operand.dtype || repeated == operand.dtype)) {
-      return {true, given != repeated, repeated};
-    }
-    return {false, !contiguous, operand.dtype};
-  }
-
-  // The dim outside the run along which some buffered operand lies in memory, or 0.
-  int transposed_dim() const {
-    for (int index = 0; index < operands_; ++index) {
-      if (!access_[index].buffered || access_[index].repeats) continue;
-      int best = 0;
-      int64_t least = INT64_MAX;
-      for (int dim = 0; dim < geometry_.ndim; ++dim) {
-        const int64_t stride = std::abs(geometry_.strides[index][dim]);
-        if (stride == 0 || stride >= least) continue;
-        least = stride;
-        best = dim;
-      }
-      if (best >= run_dims_ && geometry_.strides[index][0] != 0) return best;
-    }
-    return 0;
-  }
-
-  void choose_tile() {
-    const bool is_stream = geometry_.ndim == 1 && geometry_.shape[0] >= kShortestStream;
-    const int64_t bytes = is_stream ? kStreamTileBytes : kTileBytes;
-    int64_t capacity = buffered_bytes_ ? bytes / buffered_bytes_ : kUnbufferedTile;
-    int64_t longest_run = capacity;
-    if (const int transposed = transposed_dim()) {
-      geometry_.swap_dims(run_dims_, transposed);
-      capacity = kTransposedTileBytes / buffered_bytes_;
-      longest_run = std::max(kTransposedRun, capacity / geometry_.shape[run_dims_]);
-    }
-    grid_.ndim = geometry_.ndim;
-    for (int dim = 0; dim < geometry_.ndim; ++dim) {
-      const int64_t size = geometry_.shape[dim], limit = dim < run_dims_ ? longest_run : capacity;
-      tile_[dim] = size;
-      grid_.counts[dim] = 1;
-      if (dim >= run_dims_ - 1 && tile_size_ * size > limit) {
-        int64_t room = std::max<int64_t>(limit / tile_size_, 1);
-        // Whole vectors and cache lines, of any dtype.
-        if (room > kCacheLine) room -= room % kCacheLine;
-        tile_[dim] = room;
-        grid_.counts[dim] = (size - 1) / room + 1;
-      }
-      tile_size_ *= tile_[dim];
-      tile_count_ *= grid_.counts[dim];
-    }
-  }
-
-  bool is_summed(int index) const { return work_.operands[index].use == Use::kSummed; }
-  bool is_copied(int index) const {
-    return access_[index].buffered && work_.operands[index].use == Use::kStored;
-  }
-
-  // Whether one run of the operand's buffer serves every place along a dim outside the run.
-  bool stays_put(int index, int dim) const {
-    return geometry_.strides[index][dim] == 0 && !is_summed(index);
-  }
-
-  void find_pairs() {
-    if (geometry_.shape[0] < kFewestZippedPairs) return;
-    for (int first = 0, second = 1; second < operands_; ++first, ++second) {
-      const opsmith_dtype dtype = access_[first].dtype;
-      const auto can_pair = [&](int index) {
-        return access_[index].pairing == Access::kAlone && access_[index].dtype == dtype &&
-               work_.operands[index].view->dtype == dtype && is_copied(index);
-      };
-      const int64_t* strides = geometry_.strides[first];
-      if (strides[0] == 2 * size_of(dtype) && second != inputs_ && can_pair(first) &&
-          can_pair(second) && geometry_.data[second] == geometry_.data[first] + size_of(dtype) &&
-          std::equal(strides, strides + geometry_.ndim, geometry_.strides[second])) {
-        access_[first].pairing = Access::kFirstOfPair;
-        access_[second].pairing = Access::kSecondOfPair;
-      }
-    }
-  }
-
-  void transfer_pair(int first, const int64_t* extents, char* origin, const Buffer* buffers) const {
-    const int size = size_of(access_[first].dtype);
-    Nest nest;  // Its targets are in the buffers, whichever way the elements go.
-    nest.push({extents[0], size, 2 * size});
-    for (int dim = 1; dim < geometry_.ndim; ++dim) {
-      nest.extend({buffered_extent(first, dim, extents), nest.size() * size,
-                   geometry_.strides[first][dim]});
-    }
-    const CopyKernels& kernels = copy_kernels();
-    nest.for_each(1, [&](int64_t packed, int64_t strided) {
-      char *firsts = buffers[first].data + packed, *seconds = buffers[first + 1].data + packed;
-      first < inputs_ ? kernels.unzip(origin + strided, firsts, seconds, size, nest[0].size)
-                      : kernels.zip(origin + strided, firsts, seconds, size, nest[0].size);
-    });
-  }
-
-  void plan_copies() {
-    plans_.resize(operands_);
-    for (int index = 0; index < operands_; ++index) {
-      if (!is_copied(index) || access_[index].pairing != Access::kAlone) continue;
-      Transfer sides;
-      describe(index, tile_, sides);
-      plans_[index] = index < inputs_ ? std::make_unique<PlannedCopy>(sides.packed, sides.strided)
-                                      : std::make_unique<PlannedCopy>(sides.strided, sides.packed);
-    }
-  }
-
-  // Sets all but the data of both sides, for a tile of these extents.
-  void describe(int index, const int64_t* extents, Transfer& sides) const {
-    auto& [strided, packed] = sides;
-    strided.dtype = work_.operands[index].view->dtype;
-    packed.dtype = access_[index].dtype;
-    strided.ndim = packed.ndim = geometry_.ndim;
-    int64_t dense = size_of(packed.dtype);
-    for (int dim = 0, axis = geometry_.ndim - 1; axis >= 0; ++dim, --axis) {
-      strided.shape[axis] = packed.shape[axis] = buffered_extent(index, dim, extents);
-      strided.strides[axis] = geometry_.strides[index][dim];
-      packed.strides[axis] = dense;
-      dense *= packed.shape[axis];
-    }
-  }
-
-  // A buffer leaves out the dims that the kernel can be walked over with a stride of 0.
-  int64_t buffered_extent(int index, int dim, const int64_t* extents) const {
-    const bool skipped = dim < run_dims_ ? access_[index].repeats : stays_put(index, dim);
-    return skipped ? 1 : extents[dim];
-  }
-
-  void add_terms(int index, const int64_t* extents, char* totals, const char* terms,
-                 const Adder& adder) const {
-    const int size = size_of(access_[index].dtype);
-    Nest nest;
-    nest.push({extents[0], geometry_.strides[index][0], size});
-    for (int dim = 1; dim < geometry_.ndim; ++dim) {
-      nest.extend({extents[dim], geometry_.strides[index][dim], nest.size() * size});
-    }
-    adder.add(index, totals, terms, access_[index].dtype, nest);
+    for (int shape = 0; shape < shape_count; ++shape) prepare(shape);
   }
 
   template <class Tiles>
-  opsmith_fault run_tiles(const Tiles& tiles, const Adder* adder) const {
+  opsmith_fault run(const Tiles& tiles, const Adder* adder) const {
+    thread_local Memory memory;
+    char* const buffers = buffer_bytes_ ? memory.at_least(buffer_bytes_) : nullptr;
     opsmith_span span;
-    start_span(span, work_);
-    Buffer buffers[OPSMITH_MAX_OPERANDS];
-    char* unused = buffered_bytes_ ? thread_buffer() : nullptr;
-    for (int index = 0; index < operands_; ++index) {
-      int64_t bytes = size_of(access_[index].dtype);
-      span.steps[index] = access_[index].repeats ? 0 : bytes;
-      if (!access_[index].buffered) continue;
-      buffers[index] = {unused, nullptr};
-      for (int dim = 0; dim < geometry_.ndim; ++dim) bytes *= buffered_extent(index, dim, tile_);
-      unused += (bytes + kCacheLine - 1) / kCacheLine * kCacheLine;
+    start_span(span, plan_.work);
+    // The tile that a buffer holds, so that what is broadcast across tiles is read once.
+    const char* held[OPSMITH_MAX_OPERANDS];
+    int held_shape = -1;
+    for (int k = 0; k < plan_.operands; ++k) {
+      span.steps[k] = plan_.access[k].repeats ? 0 : size_of(plan_.access[k].dtype);
     }
-    tiles.for_each_tile([&](int64_t tile) { run_tile(tile, buffers, span, adder); });
+    // No processor foresees which lines a transposed operand's next tile is in.
+    const bool prefetches = plan_.transposes && geometry_.size() >= kFewestPrefetched;
+    Place place, next;
+    tiles.for_each_tile([&](int64_t number) {
+      move_to(number, place);
+      const bool looks_ahead = prefetches && number + 1 < plan_.tile_count;
+      if (looks_ahead) move_to(number + 1, next);
+      const TileShape& shape = shapes_[place.shape];
+      for (int k = 0; k < plan_.inputs; ++k) {
+        char* const origin = place.origins[k];
+        if (!plan_.access[k].buffered || (place.shape == held_shape && held[k] == origin)) continue;
+        transfer(k, shape, held[k] = origin, buffers, looks_ahead ? next.origins[k] - origin : 0);
+      }
+      held_shape = place.shape;
+      run_kernel(shape, place, buffers, span);
+      for (int k = plan_.inputs; k < plan_.operands; ++k) {
+        if (plan_.is_copied(k)) transfer(k, shape, place.origins[k], buffers, 0);
+        if (plan_.is_summed(k)) add_terms(k, shape, place.origins[k], buffers, *adder);
+      }
+    });
     return span.fault;
   }
 
-  void run_tile(int64_t number, Buffer* buffers, opsmith_span& span, const Adder* adder) const {
-    int64_t extents[OPSMITH_MAX_DIMS];
-    char* origins[OPSMITH_MAX_OPERANDS];
-    bool whole = true;
+ private:
+  // Bit shape_bits_[dim] of `number` says that the tile is the smaller last one along that dim.
+  void prepare(int number) {
+    TileShape& shape = shapes_[number];
+    int64_t repeats = 1;
     for (int dim = 0; dim < geometry_.ndim; ++dim) {
-      int64_t start = 0;
-      if (number != 0) {
-        start = number % grid_.counts[dim] * tile_[dim];
-        number /= grid_.counts[dim];
-      }
-      extents[dim] = std::min(tile_[dim], geometry_.shape[dim] - start);
-      whole &= extents[dim] == tile_[dim];
-      for (int k = 0; k < operands_; ++k) {
-        origins[k] =
-            (dim == 0 ? geometry_.data[k] : origins[k]) + start * geometry_.strides[k][dim];
-      }
+      const int64_t count = plan_.grid.counts[dim], size = plan_.tile[dim];
+      const bool is_last = number & shape_bits_[dim];
+      shape.extents[dim] = is_last ? geometry_.shape[dim] - (count - 1) * size : size;
+      if (!is_last) repeats *= count - (shape_bits_[dim] != 0);
     }
-    const auto transfer = [&](int index) {
-      char *packed = buffers[index].data, *strided = origins[index];
-      if (access_[index].pairing == Access::kFirstOfPair)
-        transfer_pair(index, extents, strided, buffers);
-      if (access_[index].pairing != Access::kAlone) return;
-      if (whole && tile_count_ > 1) {
-        return index < inputs_ ? plans_[index]->run(packed, strided)
-                               : plans_[index]->run(strided, packed);
-      }
-      Transfer sides;
-      describe(index, extents, sides);
-      sides.packed.data = packed;
-      sides.strided.data = strided;
-      index < inputs_ ? copy(sides.packed, sides.strided) : copy(sides.strided, sides.packed);
-    };
-    for (int index = 0; index < inputs_; ++index) {
-      if (!access_[index].buffered) continue;
-      if (!whole || buffers[index].source != origins[index]) transfer(index);
-      buffers[index].source = whole ? origins[index] : nullptr;
+    const auto extent = [&](int dim) { return dim < plan_.tile_dims ? shape.extents[dim] : 1; };
+    shape.count = 1;
+    for (int dim = 0; dim < plan_.run_dims; ++dim) shape.count *= shape.extents[dim];
+    int row_dim = plan_.run_dims, batch_dim = row_dim + 1;
+    if (extent(row_dim) * shape.count < kFewestPerCall && extent(batch_dim) > extent(row_dim)) {
+      std::swap(row_dim, batch_dim);
     }
-    run_rows(extents, origins, buffers, span);
-    for (int index = inputs_; index < operands_; ++index) {
-      if (is_copied(index)) transfer(index);
-      if (is_summed(index)) add_terms(index, extents, origins[index], buffers[index].data, *adder);
+    shape.rows = extent(row_dim);
+    shape.batches = extent(batch_dim);
+    for (int k = 0; k < plan_.operands; ++k) {
+      int64_t packed[OPSMITH_MAX_DIMS];
+      const int64_t* strides = geometry_.strides[k];
+      if (plan_.access[k].buffered) {
+        const int64_t bytes = lay_out_buffer(k, shape, packed);
+        strides = packed;
+        if (number == 0) {
+          buffer_offsets_[k] = buffer_bytes_;
+          buffer_bytes_ += divide_up(bytes, kCacheLine) * kCacheLine;
+        }
+      }
+      TileShape::Route& route = shape.routes[k];
+      route.row_step = row_dim < plan_.tile_dims ? strides[row_dim] : 0;
+      route.batch_step = batch_dim < plan_.tile_dims ? strides[batch_dim] : 0;
+      if (plan_.is_copied(k) && plan_.access[k].pairing == Access::kAlone) {
+        route.transfer = plan_transfer(k, shape, packed, repeats);
+      }
     }
   }
 
-  void run_rows(const int64_t* extents, char* const* origins, const Buffer* buffers,
-                opsmith_span& span) const {
-    span.count = 1;
-    for (int dim = 0; dim < run_dims_; ++dim) span.count *= extents[dim];
-    opsmith_view shape;
-    shape.ndim = geometry_.ndim - run_dims_;
-    for (int dim = run_dims_; dim < geometry_.ndim; ++dim)
-      shape.shape[geometry_.ndim - 1 - dim] = extents[dim];
-    Geometry rows(shape);
-    rows.operand_count = operands_;
-    for (int index = 0; index < operands_; ++index) {
-      const Access& access = access_[index];
-      span.data[index] = rows.data[index] = access.buffered ? buffers[index].data : origins[index];
-      int64_t dense = size_of(access.dtype) * (access.repeats ? 1 : span.count);
-      for (int dim = run_dims_; dim < geometry_.ndim; ++dim) {
-        const bool is_packed = access.buffered && !stays_put(index, dim);
-        rows.strides[index][dim - run_dims_] = is_packed ? dense : geometry_.strides[index][dim];
-        if (is_packed) dense *= extents[dim];
+  // Sets the strides of an operand's buffer, and returns its size.
+  int64_t lay_out_buffer(int k, const TileShape& shape, int64_t* strides) const {
+    int64_t bytes = size_of(plan_.access[k].dtype);
+    const bool pads =
+        plan_.transposes && plan_.is_copied(k) && plan_.access[k].pairing == Access::kAlone;
+    for (int dim = 0; dim < plan_.tile_dims; ++dim) {
+      // Rows of an odd number of lines are aligned, and keep out of each other's cache sets.
+      if (pads && dim == plan_.run_dims && bytes >= 4 * kCacheLine) {
+        bytes = (divide_up(bytes, kCacheLine) | 1) * kCacheLine;
+      }
+      const bool skips = plan_.buffer_skips(k, dim);
+      strides[dim] = skips ? 0 : bytes;
+      if (!skips) bytes *= shape.extents[dim];
+    }
+    return bytes;
+  }
+
+  Transfer plan_transfer(int k, const TileShape& shape, const int64_t* packed, int64_t repeats) {
+    const bool is_input = k < plan_.inputs;
+    const opsmith_dtype own = plan_.work.operands[k].view->dtype, taken = plan_.access[k].dtype;
+    const Conversion conversion = is_input ? Conversion{taken, own} : Conversion{own, taken};
+    const int64_t* const strided = geometry_.strides[k];
+    const int64_t *target = is_input ? packed : strided, *source = is_input ? strided : packed;
+    Nest nest;
+    for (int dim = 0; dim < plan_.tile_dims; ++dim) {
+      if (packed[dim]) nest.extend({shape.extents[dim], target[dim], source[dim]});
+    }
+    if (nest.ndim() > 2 || PlannedCopy::may_pay(nest, conversion, repeats)) {
+      const auto& copy =
+          copies_.emplace_back(std::make_unique<PlannedCopy>(nest, conversion, repeats));
+      return {conversion, {}, {}, copy.get()};
+    }
+    const int along = run_dim(nest, conversion);
+    return {conversion, nest.dim_or_unit(along), nest.dim_or_unit(1 - along), nullptr};
+  }
+
+  void move_to(int64_t number, Place& place) const {
+    const int64_t last = plan_.grid.counts[first_cut_] - 1;
+    if (++place.number == number && place.along < last) {
+      for (int k = 0; k < plan_.operands; ++k) {
+        place.origins[k] += plan_.tile[first_cut_] * geometry_.strides[k][first_cut_];
+      }
+      if (++place.along == last) place.shape |= shape_bits_[first_cut_];
+      return;
+    }
+    place.number = number;
+    place.along = place.shape = 0;
+    for (int k = 0; k < plan_.operands; ++k) place.origins[k] = geometry_.data[k];
+    for (int dim = first_cut_; number > 0; number /= plan_.grid.counts[dim++]) {
+      const int64_t position = number % plan_.grid.counts[dim];
+      if (dim == first_cut_) place.along = position;
+      if (position == plan_.grid.counts[dim] - 1) place.shape |= shape_bits_[dim];
+      for (int k = 0; k < plan_.operands; ++k) {
+        place.origins[k] += position * plan_.tile[dim] * geometry_.strides[k][dim];
       }
     }
-    if (rows.ndim == 0) return kernel_(&span);
-    rows.collapse();
-    if (rows.ndim > 1 && rows.shape[0] * span.count < kFewestPerCall &&
-        rows.shape[1] > rows.shape[0]) {
-      rows.swap_dims(0, 1);
+  }
+
+  void transfer(int k, const TileShape& shape, const char* origin, char* buffers,
+                int64_t ahead) const {
+    const Access::Pairing pairing = plan_.access[k].pairing;
+    char *target = buffers + buffer_offsets_[k], *source = const_cast<char*>(origin);
+    if (pairing == Access::kFirstOfPair) transfer_pair(k, shape, source, buffers);
+    if (pairing != Access::kAlone) return;
+    if (k >= plan_.inputs) std::swap(target, source);
+    const Transfer& transfer = shape.routes[k].transfer;
+    if (transfer.plan) return transfer.plan->run(target, source, {0, ahead});
+    copy_rows(target, source, transfer.conversion, transfer.run, transfer.rows);
+  }
+
+  void transfer_pair(int first, const TileShape& shape, char* origin, char* buffers) const {
+    const int size = size_of(plan_.access[first].dtype);
+    Nest nest;  // Its targets are in the buffers, whichever way the elements go.
+    nest.push({shape.extents[0], size, 2 * size});
+    for (int dim = 1; dim < plan_.tile_dims; ++dim) {
+      if (plan_.buffer_skips(first, dim)) continue;
+      nest.extend({shape.extents[dim], nest.size() * size, geometry_.strides[first][dim]});
     }
-    for (int index = 0; index < operands_; ++index) span.row_steps[index] = rows.strides[index][0];
-    for_each_run(rows, 0, rows.size(), [&](int64_t count, auto address) {
-      for (int index = 0; index < operands_; ++index) span.data[index] = address(index, 0);
-      span.rows = count;
-      kernel_(&span);
+    const CopyKernels& kernels = copy_kernels();
+    nest.for_each(1, [&](int64_t packed, int64_t strided) {
+      char* const firsts = buffers + buffer_offsets_[first] + packed;
+      char* const seconds = buffers + buffer_offsets_[first + 1] + packed;
+      first < plan_.inputs ? kernels.unzip(origin + strided, firsts, seconds, size, nest[0].size)
+                           : kernels.zip(origin + strided, firsts, seconds, size, nest[0].size);
     });
   }
 
-  const Work& work_;
+  void run_kernel(const TileShape& shape, const Place& place, char* buffers,
+                  opsmith_span& span) const {
+    span.count = shape.count;
+    span.rows = shape.rows;
+    for (int64_t batch = 0; batch < shape.batches; ++batch) {
+      for (int k = 0; k < plan_.operands; ++k) {
+        char* const start =
+            plan_.access[k].buffered ? buffers + buffer_offsets_[k] : place.origins[k];
+        span.data[k] = start + batch * shape.routes[k].batch_step;
+        span.row_steps[k] = shape.routes[k].row_step;
+      }
+      kernel_(&span);
+    }
+  }
+
+  void add_terms(int k, const TileShape& shape, char* totals, const char* buffers,
+                 const Adder& adder) const {
+    const opsmith_dtype dtype = plan_.access[k].dtype;
+    Nest nest;
+    nest.push({shape.extents[0], geometry_.strides[k][0], size_of(dtype)});
+    for (int dim = 1; dim < plan_.tile_dims; ++dim) {
+      nest.extend({shape.extents[dim], geometry_.strides[k][dim], nest.size() * size_of(dtype)});
+    }
+    adder.add(k, totals, buffers + buffer_offsets_[k], dtype, nest);
+  }
+
+  const TilePlan& plan_;
+  const Geometry& geometry_;
   const opsmith_cpu_kernel kernel_;
-  const int64_t time_;  // Of the kernel on one element.
-  const int operands_;
-  const int inputs_;
-  Geometry geometry_;
-  int run_dims_ = 1;
-  Access access_[OPSMITH_MAX_OPERANDS];
-  int64_t buffered_bytes_ = 0;  // For each element of a tile, at most.
-  int64_t tile_[OPSMITH_MAX_DIMS];
-  TileGrid grid_;
-  int64_t tile_size_ = 1;
-  int64_t tile_count_ = 1;
-  std::vector<std::unique_ptr<PlannedCopy>> plans_;  // By operand, for whole tiles.
+  int first_cut_ = 0;
+  int shape_bits_[OPSMITH_MAX_DIMS];
+  TileShape shapes_[4];
+  int64_t buffer_offsets_[OPSMITH_MAX_OPERANDS];
+  int64_t buffer_bytes_ = 0;
+  std::vector<std::unique_ptr<PlannedCopy>> copies_;
 };
 
 }  // namespace
 
 opsmith_fault run_in_tiles(const Work& work, opsmith_cpu_kernel kernel, int64_t time) {
-  return TiledLoop(work, kernel, time).run();
+  const TilePlan plan(work, time);
+  const TiledLoop loop(plan, kernel);
+  if (work.sums) {
+    return SummingSchedule(work, plan.geometry, plan.grid, plan.tile_time())
+        .run([&loop](const auto& share) { return loop.run(share, &share.adder); });
+  }
+  const auto run = [&loop](int64_t begin, int64_t end) {
+    return loop.run(TileRange{begin, end}, nullptr);
+  };
+  if (plan.tile_count == 1) return run(0, 1);
+  return first_fault(plan.tile_count, grain_to_share(plan.tile_count, plan.tile_time()), run);
 }
 
 }  // namespace opsmith::core

@@ -19,10 +19,13 @@
 namespace opsmith::core {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 constexpr int kMaxThreads = 1024;
 constexpr int64_t kChunksPerThread = 8;
 // Waking a sleeper takes as long as a mid-size call, so a worker stays up between calls in a row.
 constexpr std::chrono::microseconds kSpinTime{100};
+constexpr int64_t kTimeWorthWaking = 50'000'000;
 
 void relax() {
 #if defined(__x86_64__)
@@ -55,14 +58,14 @@ class Signal {
   template <class Condition>
   static bool spin(Condition holds) {
     if (holds()) return true;
-    const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+    const auto deadline = Clock::now() + kSpinTime;
     do {
       for (int turn = 0; turn < 256; ++turn) {
         if (holds()) return true;
         relax();
       }
       std::this_thread::yield();  // The awaited thread may need this very CPU.
-    } while (std::chrono::steady_clock::now() < deadline);
+    } while (Clock::now() < deadline);
     return false;
   }
 
@@ -93,9 +96,20 @@ class Pool {
     open_ = false;
     left_.wait([this] { return present_ == 0; });
     const std::exception_ptr failure = std::exchange(failure_, nullptr);
+    wanted_.store(kTimeWorthWaking, std::memory_order_relaxed);
+    last_wanted_.store(Clock::now(), std::memory_order_relaxed);
     in_use_.store(false, std::memory_order_release);
     if (failure) std::rethrow_exception(failure);
     return true;
+  }
+
+  // Adds to the work that has come in a row, with no gap in which the workers would fall asleep.
+  bool is_worth_waking(int64_t time) {
+    // The last such call ran in between, and may have taken a few times its estimate.
+    const auto longest_gap = kSpinTime + std::chrono::nanoseconds(4 * time / 1000);
+    const auto now = Clock::now();
+    const bool is_in_a_row = now - last_wanted_.exchange(now) < longest_gap;
+    return (is_in_a_row ? wanted_ += time : wanted_ = time) >= kTimeWorthWaking;
   }
 
  private:
@@ -170,6 +184,8 @@ class Pool {
   int hired_ = 0;
   std::mutex failure_mutex_;
   std::exception_ptr failure_;
+  std::atomic<Clock::time_point> last_wanted_{{}};
+  std::atomic<int64_t> wanted_{0};
   Signal left_;
   alignas(64) std::atomic<bool> open_{false};
   std::atomic<int> present_{0};
@@ -219,6 +235,11 @@ void set_num_threads(int count) {
                 "the number of threads must be positive, not " + std::to_string(count));
   }
   thread_count = std::min(count, kMaxThreads);
+}
+
+bool is_worth_sharing(int64_t time) {
+  if (time < 2 * kTimeWorthAThread || num_threads() == 1) return false;
+  return pool().is_worth_waking(std::min(time, kTimeWorthWaking));
 }
 
 void detail::share(int64_t count, int64_t grain, RangeFunction function, void* context) {

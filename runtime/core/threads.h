@@ -10,6 +10,13 @@ namespace opsmith::core {
 int num_threads();
 void set_num_threads(int count);
 
+// In picoseconds of one core, as all of the core's estimates of time are.
+constexpr int64_t kTimeWorthAThread = 3'000'000;
+
+// Whether work of this length should be shared now. Waking the pool takes as long as a mid-size
+// call, so such calls run alone until enough of them have come in a row.
+bool is_worth_sharing(int64_t time);
+
 namespace detail {
 using RangeFunction = void (*)(void* context, int64_t begin, int64_t end);
 void share(int64_t count, int64_t grain, RangeFunction function, void* context);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/simd/kernels.h"
 #include "core/system.h"
 
 #define NO_IMPORT_ARRAY
@@ -11,10 +12,10 @@
 namespace opsmith::python {
 namespace {
 
+using core::kCacheLine;
 using core::kHugePageBytes;
 
 constexpr const char* kCapsuleName = "mem_handler";
-constexpr size_t kCacheLine = 64;
 
 // It lies just before the data, in a larger block from NumPy's own allocator.
 struct Header {

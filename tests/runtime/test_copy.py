@@ -3,15 +3,13 @@
 import ctypes
 import mmap
 import os
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 
 from opsmith import ops
 from support import exact
-from support.targets import machine_runs
+from support.isas import LESSER_ISAS, rerun_on
 
 SIZES = [np.dtype(name) for name in ("uint8", "int16", "int32", "int64")]
 DTYPES = [*SIZES, *map(np.dtype, ("bool", "int8", "float16", "float32", "float64")), exact.BFLOAT16]
@@ -158,17 +156,13 @@ def test_nothing_is_read_outside_the_source(noise: np.ndarray) -> None:
             x = np.ndarray(shape, dtype, memory, offset)
             check_permute(np.flip(x, rng.integers(x.ndim)) if case % 3 == 0 else x, dims)
             assert np.array_equal(ops.to(x, np.int8), x.astype(np.int8))
+    for dtype in SIZES:
+        line = memory.view(dtype)
+        for step in (2, 3, 5):
+            for x in (line[:999:step], line[-1 - 333 * step :: step], line[998::-step]):
+                check_permute(x, (0,))
 
 
-@pytest.mark.parametrize(("isa", "better"), [("baseline", "neon avx2"), ("avx2", "avx512")])
-def test_on_older_instruction_sets(isa: str, better: str) -> None:
-    if not any(map(machine_runs, better.split())):
-        pytest.skip(f"this machine runs nothing newer than {isa}")
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__]
-    finished = subprocess.run(
-        [*command, "-k", "not instruction_set"],
-        env={**os.environ, "OPSMITH_CPU_ISA": isa},
-        capture_output=True,
-        text=True,
-    )
-    assert finished.returncode == 0, finished.stdout + finished.stderr
+@pytest.mark.parametrize("isa", LESSER_ISAS)
+def test_on_a_lesser_instruction_set(isa: str) -> None:
+    rerun_on(isa, __file__)

@@ -15,6 +15,11 @@ struct Dim {
   int64_t source;
 };
 
+// Runs of up to so many bytes move as a few blocks, if they are contiguous, reversed or repeated.
+inline constexpr int kShortRunBytes = 256;
+// So many copies of a repeated short row make a longer one, of which the rest are copies.
+inline constexpr int kFewRows = 16;
+
 // How far on, in bytes, the next box lies. Kernels prefetch it as they go, on each side that is not
 // 0.
 struct Ahead {
@@ -84,7 +89,9 @@ struct CopyKernels {
   CastKernel (*cast)(opsmith_dtype target, opsmith_dtype source);
   // Moves a run of elements of `size` bytes, with any steps.
   void (*move)(char* target, const char* source, int size, const Dim& run);
-  // The same past the cache, to a contiguous target from a contiguous or repeated source. Other
+  // The same for each of several rows, which is quicker where they are short.
+  void (*move_rows)(char* target, const char* source, int size, const Dim& run, const Dim& rows);
+  // Moves a run past the cache, to a contiguous target from a contiguous or repeated source. Other
   // threads may not see the result before finish_streams.
   void (*stream)(char* target, const char* source, int size, const Dim& run);
   void (*finish_streams)();

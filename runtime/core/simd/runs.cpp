@@ -1,4 +1,5 @@
-// Moves along one dim: contiguous, repeated, reversed or strided, through the cache or past it.
+// Moves along one dim or two: contiguous, repeated, reversed or strided, through the cache or past
+// it.
 #include <string.h>
 
 #include "core/simd/target.h"
@@ -17,45 +18,110 @@ struct Reverse {
   static constexpr int source(int lane, int lanes) { return lanes - 1 - lane; }
 };
 
-struct EverySecond {
-  static constexpr int source(int lane, int lanes) { return 2 * lane + (2 * lane >= lanes); }
+// The element at `source`, and then those before it.
+template <class T, int Size>
+OPSMITH_INLINE Block<Size> read_backwards(const char* source) {
+  const auto x = native::read<Block<Size>>(source + sizeof(T) - Size);
+  return native::shuffle<sizeof(T), Reverse>(x, x);
+}
+
+// Every Step-th element of Step vectors makes one, a vector at a time. This adds vector `Last`. The
+// last of all is read early, so that it ends with the last element that is wanted.
+template <int Step, int Last>
+struct Every {
+  static constexpr int kEarly = Last == Step - 1 ? Step - 1 : 0;
+
+  static constexpr int source(int lane, int lanes) {
+    const int place = lane * Step - Last * lanes;
+    if (place < 0) return Last == 1 ? lane * Step : lane;
+    return lanes + (place + kEarly) % lanes;
+  }
 };
+
+template <int Size, int Step, int Last = Step - 1>
+OPSMITH_INLINE Bytes read_every(const char* source) {
+  // The processor's own prefetching falls behind on a source that is read in short turns.
+  constexpr int kAhead = 1024 * Step;
+  const char* const from = source + Last * kRegisterBytes;
+  if (Last * kRegisterBytes % kCacheLine == 0) native::prefetch(from + kAhead);
+  if constexpr (Last == 0) {
+    return native::read<Bytes>(from);
+  } else {
+    using Pattern = Every<Step, Last>;
+    return native::shuffle<Size, Pattern>(read_every<Size, Step, Last - 1>(source),
+                                          native::read<Bytes>(from - Pattern::kEarly * Size));
+  }
+}
+
+// Stores are scarcer than loads, so elements that lie far apart are packed before they are stored.
+template <class T, int... Lane>
+OPSMITH_INLINE void pack(char* target, const char* source, int64_t step, native::Indices<Lane...>) {
+  native::write(target, native::Vector<T, 16>{native::read<T>(source + Lane * step)...});
+}
+
+// To a contiguous target of a vector or more. Returns false if it has no way to.
+template <class T>
+OPSMITH_INLINE bool move_vectors(char* target, const char* source, int64_t bytes, int64_t step) {
+  constexpr int kSize = sizeof(T);
+  const auto write_each = [=](auto vector_at) {
+    cover<kRegisterBytes>(bytes, [=](int64_t at) { native::write(target + at, vector_at(at)); });
+  };
+  if (step == kSize) {
+    memcpy(target, source, bytes);
+  } else if (step == 0 && suits_memset(source, kSize, bytes)) {
+    memset(target, *source, bytes);
+  } else if (step == 0) {
+    write_each([repeated = native::splat(native::read<T>(source))](int64_t) { return repeated; });
+  } else if (step == -kSize) {
+    write_each([=](int64_t at) { return read_backwards<T, kRegisterBytes>(source - at); });
+  } else if (step == 2 * kSize && kSize <= 4) {
+    write_each([=](int64_t at) { return read_every<kSize, 2>(source + 2 * at); });
+  } else {
+    if constexpr (kSize == 4 && kRegisterBytes > 16) {
+      if (step == 3 * kSize) {
+        write_each([=](int64_t at) { return read_every<kSize, 3>(source + 3 * at); });
+        return true;
+      }
+    }
+    return false;
+  }
+  return true;
+}
 
 template <class T>
 OPSMITH_INLINE void move_elements(char* target, const char* source, Dim run) {
-  constexpr int64_t kSize = sizeof(T);
-  const int64_t bytes = run.size * kSize;
-  if (run.target == kSize && bytes >= kRegisterBytes) {
-    const auto cover = [&](auto vector_at) {
-      const int64_t last = bytes - kRegisterBytes;
-      for (int64_t at = 0; at < last; at += kRegisterBytes)
-        native::write(target + at, vector_at(at));
-      native::write(target + last, vector_at(last));
-    };
-    if (run.source == kSize) return void(memcpy(target, source, bytes));
-    if (run.source == 0) {
-      if (suits_memset(source, kSize, bytes)) return void(memset(target, *source, bytes));
-      const auto repeated = native::splat(native::read<T>(source));
-      return cover([&](int64_t) { return repeated; });
-    }
-    if (run.source == -kSize) {
-      return cover([&](int64_t at) {
-        const auto x = native::read<Bytes>(source + kSize - at - kRegisterBytes);
-        return native::shuffle<kSize, Reverse>(x, x);
-      });
-    }
-    if (run.source == 2 * kSize) {
-      // The second read starts an element early, so that it ends with the last that is wanted.
-      return cover([&](int64_t at) {
-        const char* const from = source + 2 * at;
-        return native::shuffle<kSize, EverySecond>(
-            native::read<Bytes>(from), native::read<Bytes>(from + kRegisterBytes - kSize));
-      });
+  constexpr int kSize = sizeof(T), kPacked = 16 / kSize;
+  int64_t left = run.size;
+  if (kSize >= 4 && run.target == kSize) {
+#pragma GCC unroll 4
+    for (; left >= kPacked; left -= kPacked, target += 16, source += kPacked * run.source) {
+      pack<T>(target, source, run.source, native::Upto<kPacked>{});
     }
   }
 #pragma GCC unroll 4
-  for (int64_t index = 0; index < run.size; ++index) {
+  for (int64_t index = 0; index < left; ++index) {
     native::write(target + index * run.target, native::read<T>(source + index * run.source));
+  }
+}
+
+// Runs of `bytes` >= Size, from a source that moves by `Step` elements of type T: 1, 0 or -1.
+template <class T, int Step, int Size = sizeof(T)>
+void move_short_runs(char* target, const char* source, int64_t bytes, Dim rows) {
+  if constexpr (Size < kRegisterBytes) {
+    if (bytes >= 2 * Size) return move_short_runs<T, Step, 2 * Size>(target, source, bytes, rows);
+  }
+  for (; rows.size > 0; --rows.size, target += rows.target, source += rows.source) {
+    const auto repeated = Bytes(native::splat(native::read<T>(source)));
+    const auto write_block = [=](int64_t at) {
+      if constexpr (Step == 1) move_block<Size>(target + at, source + at);
+      if constexpr (Step == 0) native::store_low<Size>(target + at, repeated);
+      if constexpr (Step == -1) native::write(target + at, read_backwards<T, Size>(source - at));
+    };
+    if constexpr (Size < kRegisterBytes) {
+      write_block(0), write_block(bytes - Size);
+    } else {
+      cover<Size>(bytes, write_block);
+    }
   }
 }
 
@@ -80,13 +146,9 @@ OPSMITH_INLINE void stream_lines(char* target, int64_t bytes, VectorAt vector_at
 // Calls vector(offset) on vectors that cover a run and may overlap, or else element(offset).
 template <class T, class OnVector, class OnElement>
 OPSMITH_INLINE void cover_run(int64_t count, OnVector vector, OnElement element) {
-  const int64_t bytes = count * sizeof(T), last = bytes - kRegisterBytes;
-  if (last < 0) {
-    for (int64_t at = 0; at < bytes; at += sizeof(T)) element(at);
-    return;
-  }
-  for (int64_t at = 0; at < last; at += kRegisterBytes) vector(at);
-  vector(last);
+  const int64_t bytes = count * sizeof(T);
+  if (bytes >= kRegisterBytes) return cover<kRegisterBytes>(bytes, vector);
+  for (int64_t at = 0; at < bytes; at += sizeof(T)) element(at);
 }
 
 template <class Visitor>
@@ -106,7 +168,43 @@ OPSMITH_INLINE void visit_size(int size, Visitor visitor) {
 }  // namespace
 
 void move(char* target, const char* source, int size, const Dim& run) {
-  visit_size(size, [&](auto element) { move_elements<decltype(element)>(target, source, run); });
+  visit_size(size, [&](auto element) {
+    using T = decltype(element);
+    const int64_t bytes = run.size * sizeof(T);
+    const bool fills_vectors = run.target == sizeof(T) && bytes >= kRegisterBytes;
+    if (fills_vectors && move_vectors<T>(target, source, bytes, run.source)) return;
+    move_elements<T>(target, source, run);
+  });
+}
+
+void move_rows(char* target, const char* source, int size, const Dim& run, const Dim& rows) {
+  if (rows.size == 1) return move(target, source, size, run);
+  const int64_t bytes = run.size * size;
+  const bool is_short = bytes <= kShortRunBytes, is_dense = run.target == size;
+  if (is_short && is_dense && rows.source == 0 && rows.target == bytes &&
+      rows.size >= 3 * kFewRows) {
+    const int64_t block = kFewRows * bytes, blocks = rows.size / kFewRows;
+    move_rows(target, source, size, run, {kFewRows, bytes, 0});
+    move_rows(target + block, target, 1, {block, 1, 1}, {blocks - 1, block, 0});
+    return void(memcpy(target + blocks * block, target, rows.size % kFewRows * bytes));
+  }
+  if (is_short && is_dense && run.source == size) {
+    return move_short_runs<uint8_t, 1>(target, source, bytes, rows);
+  }
+  visit_size(size, [&](auto element) {
+    using T = decltype(element);
+    if (is_short && is_dense && run.source == 0) {
+      return move_short_runs<T, 0>(target, source, bytes, rows);
+    }
+    if (is_short && is_dense && run.source == -size) {
+      return move_short_runs<T, -1>(target, source, bytes, rows);
+    }
+    for (Dim left = rows; left.size > 0;
+         --left.size, target += left.target, source += left.source) {
+      bytes < kRegisterBytes ? move_elements<T>(target, source, run)
+                             : move(target, source, size, run);
+    }
+  });
 }
 
 void zip(char* pairs, const char* firsts, const char* seconds, int size, int64_t count) {

@@ -139,20 +139,6 @@ TileKernel find_transposer(int side_bytes, int item, bool collides) {
   return transpose<SideBytes, Item>;
 }
 
-template <int Size>
-OPSMITH_INLINE void move_block(char* target, const char* source) {
-  native::write(target, native::read<Block<Size>>(source));
-}
-
-// Moves `bytes` >= Size as whole blocks, the last of which may overlap the one before.
-template <int Size>
-OPSMITH_INLINE void move_blocks(char* target, const char* source, int64_t bytes) {
-  for (int64_t done = 0; done < bytes - Size; done += Size) {
-    move_block<Size>(target + done, source + done);
-  }
-  move_block<Size>(target + bytes - Size, source + bytes - Size);
-}
-
 OPSMITH_INLINE void prefetch_run(const char* start, int64_t bytes) {
   for (int64_t done = 0; done < bytes; done += kCacheLine) {
     native::prefetch(start + done + kCacheLine - 1);
@@ -204,7 +190,8 @@ void move_large_items(char* target, const char* source, const Tile& shared) {
       const char* const item = from + tile.column_sources[column];
       if (tile.ahead.source) prefetch_run(item + tile.ahead.source, tile.item);
       if (tile.ahead.target) prefetch_run(to + tile.ahead.target, tile.item);
-      move_blocks<kRegisterBytes>(to, item, tile.item);
+      cover<kRegisterBytes>(tile.item,
+                            [=](int64_t at) { move_block<kRegisterBytes>(to + at, item + at); });
     }
   });
 }
