@@ -8,8 +8,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from opsmith.cache import GENERATOR
-from opsmith.codegen.build.folder import RUNTIME
-from opsmith.codegen.build.library import locked
+from opsmith.codegen.build.folder import RUNTIME, locked
 from opsmith.codegen.build.package import MODULE_FILE, runtime_project
 from opsmith.codegen.build.toolchain import Toolchain
 from opsmith.snapshot import BUILT_IN_SCHEMA

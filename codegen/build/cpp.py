@@ -14,8 +14,8 @@ from ..emit.templates import render
 from ..ir.op import Op
 from ..language.library import compile_schema, ops_by_name
 from ..schema.model import Entry
-from .folder import replace_file
-from .library import STEM, library_project, locked
+from .folder import locked, replace_file
+from .library import STEM, library_project
 from .toolchain import Toolchain
 
 # C++'s keywords, and the macros that an op might be named as.

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
-import opsmith
+from opsmith import snapshot
 
-RUNTIME = Path(opsmith.__file__).resolve().parent
+from ..system import file_lock
+
+RUNTIME = Path(snapshot.__file__).resolve().parent
 MANIFEST = ".opsmith-files"
 
 
@@ -20,6 +23,14 @@ def runtime_files(folder: str, pattern: str = "**/*", renamed: str = "") -> dict
         f"{renamed or folder}/{path.relative_to(root).as_posix()}": path.read_text("utf-8")
         for path in paths
     }
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Creates a build folder, and keeps other builds out. The lock dies with its holder."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with file_lock(folder / ".lock"):
+        yield
 
 
 def write_files(folder: Path, files: Mapping[str, str]) -> list[str]:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +10,6 @@ from opsmith.system import library_file
 
 from ..emit.library import LibrarySources, OpSources, render_library
 from ..ir.op import Op
-from ..system import file_lock
 from .bundles import bundle
 from .cuda_compiler import CudaCompiler
 from .folder import runtime_files, write_files
@@ -93,11 +91,3 @@ def sources_project(
     )
     graph.link("link_library", command, objects, binary, *libraries)
     return Project({**files, **runtime_files("include")}, graph)
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Creates a build folder, and keeps other builds out. The lock dies with its holder."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with file_lock(folder / ".lock"):
-        yield

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from ..emit.templates import render
 from ..system import join_command
+from .cpus import available_cpus
 
 _MAX_DEFAULT_JOBS = 16
 
@@ -112,7 +113,7 @@ def find_ninja() -> str:
 def job_count() -> int:
     given = os.environ.get("MAX_JOBS")
     if not given:
-        return min(os.cpu_count() or 1, _MAX_DEFAULT_JOBS)
+        return min(available_cpus(), _MAX_DEFAULT_JOBS)
     if not given.isdecimal() or int(given) == 0:
         raise BuildError(f"MAX_JOBS must be a positive integer, but is '{given}'")
     return int(given)

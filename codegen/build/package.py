@@ -19,9 +19,9 @@ from ..emit.templates import render
 from ..schema import parameters
 from .core import BUILT_INS, CPP_LIBRARY, Core
 from .cuda_compiler import requested_nvcc
-from .folder import RUNTIME, replace_file
+from .folder import RUNTIME, locked, replace_file
 from .ledger import run_checked
-from .library import LIBRARY, Project, locked, sources_project
+from .library import LIBRARY, Project, sources_project
 from .ninja import BuildError
 from .reuse import render_reusing
 from .toolchain import Toolchain

@@ -9,7 +9,8 @@ from opsmith.snapshot import Snapshot
 from ..language.library import Watcher
 from ..stubs import render_stub
 from .cuda_compiler import requested_nvcc
-from .library import STEM, Project, locked, sources_project
+from .folder import locked
+from .library import STEM, Project, sources_project
 from .parallel import Rendering, sources_of
 from .toolchain import Toolchain
 

@@ -6,7 +6,7 @@ import argparse
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..build.library import locked
+from ..build.folder import locked
 from ..build.portable import portable_project
 from ..diagnostics import counted
 from ..schema.model import Entry

@@ -1,0 +1,22 @@
+"""How many CPUs a build can keep busy. The core knows too, but the first build has no core."""
+
+from __future__ import annotations
+
+import math
+import os
+from contextlib import suppress
+from pathlib import Path
+
+# A container sees its own control group at the top. Each version has the quota and then its period.
+_GROUP = Path("/sys/fs/cgroup")
+_QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])
+
+
+def available_cpus(group: Path = _GROUP) -> int:
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for names in _QUOTA_FILES:
+        with suppress(OSError, ValueError):  # With no limit, the quota is "max" or -1.
+            quota, period = map(int, " ".join((group / name).read_text() for name in names).split())
+            if quota > 0:
+                cpus = min(cpus, math.ceil(quota / period))
+    return cpus
