@@ -11,10 +11,13 @@ from ..dtypes import ARRAY_DTYPES
 from ..language.library import compile_schema
 from ..verification.plots import FORMATS
 from ..verification.subjects import Schema, Subject, UnknownOp, built_in_schema
-from . import WrongCall
+from . import DEFAULT_SCHEMA, WrongCall
 
 
 def add_choice_of_ops(parser: argparse.ArgumentParser, default: str = "all") -> None:
+    parser.add_argument(
+        "schema", nargs="?", default=DEFAULT_SCHEMA, help="the schema file (default: %(default)s)"
+    )
     parser.add_argument(
         "ops", nargs="*", metavar="OP", help="names, or patterns such as 'log*' (default: all)"
     )
@@ -48,8 +51,18 @@ def add_plot(parser: argparse.ArgumentParser, what: str, default: str) -> None:
     )
 
 
+def _names_ops(word: str) -> bool:
+    path = Path(word)
+    return path.name == word and path.suffix not in (".yaml", ".yml")
+
+
 def chosen_subjects(options: argparse.Namespace) -> list[Subject]:
-    """Raises all of the schema's mistakes first."""
+    """Raises all of the schema's mistakes first. It leaves the file's path in `options.schema`."""
+    if not Path(options.schema).is_file() and _names_ops(options.schema):
+        options.schema, options.ops = DEFAULT_SCHEMA, [options.schema, *options.ops]
+    options.schema = Path(options.schema)
+    if not options.schema.is_file():
+        raise WrongCall(f"there is no file '{options.schema}'")
     is_built_in = Schema.is_the_built_in(options.schema)
     if not is_built_in:
         compile_schema(options.schema)

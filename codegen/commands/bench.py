@@ -17,14 +17,13 @@ from ..diagnostics import SchemaError, counted
 from ..inspection.tables import duration, factor, figure, table
 from ..verification import counts, plots, references
 from ..verification.timing import SIZES, OpTimings, Timing, copy_seconds, time_op
-from . import FINDING, SUCCESS, WrongCall, add_json, add_schema, print_json, progress
+from . import FINDING, SUCCESS, WrongCall, add_json, print_json, progress
 from ._subjects import add_choice_of_ops, add_plot, chosen_subjects
 
 _BEYOND_CACHES = 1 << 29
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_schema(parser)
     add_choice_of_ops(parser, default="float32")
     add = parser.add_argument
     add(

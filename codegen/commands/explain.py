@@ -7,9 +7,9 @@ import fnmatch
 import importlib
 
 from ..diagnostics import unknown
-from ..inspection.explain import explain
+from ..inspection.explain import Explanation
 from ..language.library import compile_schema
-from . import FINDING, SUCCESS, WrongCall, existing_file
+from . import FINDING, SUCCESS, WrongCall, add_json, existing_file, print_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--summary", action="store_true", help="show only instructions per 4 bytes, by op and dtype"
     )
+    add_json(parser)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -32,4 +33,12 @@ def run(options: argparse.Namespace) -> int:
     ]
     if not chosen:
         raise WrongCall(unknown("op", options.op, (s.full_name for s in signatures)))
-    return SUCCESS if explain(chosen, options.summary) else FINDING
+    explanation = Explanation(chosen)
+    if options.json:
+        print_json(explanation.as_json())
+    else:
+        for source in () if options.summary else explanation.sources.values():
+            print(source, flush=True)
+        if report := "\n\n".join(explanation.paragraphs(options.summary)):
+            print(report)
+    return FINDING if explanation.findings else SUCCESS

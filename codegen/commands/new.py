@@ -71,7 +71,7 @@ def run(options: argparse.Namespace) -> int:
     else:
         place = join_command([str(folder) if folder.is_absolute() else f"./{folder}"])
         print(f"Made the package {package}. Its ops are in {folder / 'native_functions.yaml'}.")
-        print(f"Install it with: pip install {place}")
+        print(f"To work on it: pip install --no-build-isolation --no-deps -e {place}")
     return SUCCESS
 
 

@@ -16,7 +16,6 @@ from . import (
     SUCCESS,
     WrongCall,
     add_json,
-    add_schema,
     print_beside_progress,
     print_json,
     progress,
@@ -25,7 +24,6 @@ from ._subjects import add_choice_of_ops, add_plot, chosen_subjects
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_schema(parser)
     add_choice_of_ops(parser)
     add = parser.add_argument
     add(

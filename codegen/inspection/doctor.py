@@ -10,7 +10,7 @@ import platform
 import re
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -40,18 +40,22 @@ class _Probe:
     needed: bool = True
 
 
-def doctor() -> bool:
-    """Prints a line for each subject, and says whether all that is needed was found."""
-    probes, healthy = _probes(), True
-    width = max(len(probe.subject) for probe in probes)
-    for probe in probes:
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    found: bool
+    needed: bool
+    # What was found, or what to do about it.
+    text: str
+
+
+def examine() -> Iterator[Finding]:
+    for probe in _probes():
         try:
-            verdict, text = "ok", probe.find()
+            found, text = True, probe.find()
         except (_Absent, BuildError, ImportError, OSError, ValueError) as error:
-            verdict, text = "ERROR" if probe.needed else "none", str(error)
-            healthy = healthy and not probe.needed
-        print(f"{verdict:5}  {probe.subject:{width}}  {text}", flush=True)
-    return healthy
+            found, text = False, str(error)
+        yield Finding(probe.subject, found, probe.needed, text)
 
 
 def _probes() -> list[_Probe]:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import itertools
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 
 from ..build.cuda_compiler import CudaCompiler, nvcc
 from ..build.cuda_toolkit import choose_architectures, find_gpus, find_toolkit
@@ -43,31 +44,65 @@ _WITHOUT_KERNELS = {
 }
 
 
-def explain(ops: Sequence[Op], summary: bool) -> bool:
-    """Prints the report, and says whether every kernel passes the audit."""
-    rendered = render_library(ops, isas=()).ops
-    own = [sources for sources in rendered if sources.cuda]
-    if not summary:
-        for sources in rendered:
-            print(sources.cuda or _without_kernels(sources.op), flush=True)
-    copies = any(Flag.COPIES in op.flags for op in ops)
-    if not own and not copies:
-        return True
-    compiler = _compiler()
-    audits = _compile_and_audit(compiler, own, copies)
-    print(paragraph(f"For {compiler.target}. {_METHOD}"), end="\n\n")
-    if summary:
-        print(budget_table(own, audits))
-    else:
-        print(*(f"{name}\n\n{kernel_table(audits[name])}" for name in audits), sep="\n\n")
-    findings = [
-        f"- {name}: {kernel.code.name} {rule.value}."
-        for name, kernels in audits.items()
-        for kernel in kernels
-        for rule in kernel.broken_rules()
-    ]
-    print("", *findings or ["Every kernel passes the audit."], sep="\n")
-    return not findings
+class Explanation:
+    """The sources are there at once. All else waits for nvcc, if any op has a kernel."""
+
+    def __init__(self, ops: Sequence[Op]) -> None:
+        rendered = render_library(ops, isas=()).ops
+        self.sources = {
+            sources.op.entry.signature.full_name: sources.cuda or _without_kernels(sources.op)
+            for sources in rendered
+        }
+        self._own = [sources for sources in rendered if sources.cuda]
+        self._copies = any(Flag.COPIES in op.flags for op in ops)
+
+    @cached_property
+    def _compiler(self) -> CudaCompiler | None:
+        return _newest_compiler() if self._own or self._copies else None
+
+    @cached_property
+    def _audits(self) -> dict[str, list[Audited]]:
+        return _compile_and_audit(self._compiler, self._own, self._copies) if self._compiler else {}
+
+    @property
+    def findings(self) -> list[str]:
+        return [
+            f"{name}: {kernel.code.name} {rule.value}."
+            for name, kernels in self._audits.items()
+            for kernel in kernels
+            for rule in kernel.broken_rules()
+        ]
+
+    def paragraphs(self, summary: bool) -> Iterator[str]:
+        if not self._compiler:
+            return
+        yield paragraph(f"For {self._compiler.target}. {_METHOD}")
+        if summary:
+            yield budget_table(self._own, self._audits)
+        else:
+            yield from (f"{name}\n\n{kernel_table(own)}" for name, own in self._audits.items())
+        yield "\n".join(f"- {line}" for line in self.findings) or "Every kernel passes the audit."
+
+    def as_json(self) -> dict[str, object]:
+        kernels = [
+            {
+                "file": file,
+                "name": kernel.code.name,
+                "registers": kernel.code.registers,
+                "spilled_bytes": kernel.code.local_bytes,
+                "shared_bytes": kernel.code.shared_bytes,
+                "instructions_per_element": kernel.per_element if kernel.path else None,
+                "instructions_per_four_bytes": kernel.per_four_bytes if kernel.path else None,
+            }
+            for file, audited in self._audits.items()
+            for kernel in audited
+        ]
+        return {
+            "target": self._compiler and self._compiler.target,
+            "sources": self.sources,
+            "kernels": kernels,
+            "findings": self.findings,
+        }
 
 
 def _without_kernels(op: Op) -> str:
@@ -75,7 +110,7 @@ def _without_kernels(op: Op) -> str:
     return f"// {op.entry.signature.full_name} has no kernel of its own: it {does}.\n"
 
 
-def _compiler() -> CudaCompiler:
+def _newest_compiler() -> CudaCompiler:
     """For the newest architecture that a build would choose, where there is one."""
     for tool in ("cuobjdump", "nvdisasm"):  # Before the wait for nvcc.
         find_tool(tool)

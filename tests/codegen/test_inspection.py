@@ -1,5 +1,6 @@
 """`opsmith doctor`, and what `opsmith explain` does before it needs nvcc."""
 
+import json
 import re
 from types import SimpleNamespace
 
@@ -74,3 +75,19 @@ def test_explaining_an_op_with_no_kernel_needs_no_toolkit(capsys):
 def test_an_unknown_op_is_a_wrong_call(capsys):
     assert main(["explain", "digama"]) == 2
     assert "did you mean 'digamma'" in capsys.readouterr().err
+
+
+def test_doctor_says_the_same_as_json(capsys):
+    status, lines = examine(capsys)
+    assert main(["doctor", "--json"]) == status
+    report = json.loads(capsys.readouterr().out)
+    assert report["healthy"] == (status == 0)
+    found = {finding["subject"]: finding["found"] for finding in report["findings"]}
+    assert found == {subject: line.startswith("ok") for subject, line in lines.items()}
+
+
+def test_explain_needs_no_nvcc_for_an_op_with_no_kernel(capsys):
+    assert main(["explain", "empty_strided", "--json"]) == 0
+    report = json.loads(capsys.readouterr().out)
+    assert "it allocates" in report["sources"]["empty_strided"]
+    assert (report["target"], report["kernels"], report["findings"]) == (None, [], [])

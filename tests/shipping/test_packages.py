@@ -179,3 +179,10 @@ def test_wrong_settings_are_explained(project, tmp_path, old, new, message):
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(SetupError, match=message):
         read_settings()
+
+
+def test_an_op_is_named_without_its_file(project, capsys):
+    assert main(["test", "swigl"]) == 2
+    assert "did you mean 'swiglu'?" in capsys.readouterr().err
+    assert main(["bench", "other.yaml", "swiglu"]) == 2
+    assert "there is no file 'other.yaml'" in capsys.readouterr().err
