@@ -89,7 +89,16 @@ class RulePrinter:
         for number, operand in enumerate(self.op.operands):
             if operand.role is role and operand.view:
                 name, view = self._text(operand.name), self._argument(operand.view)
-                yield f"call.set_view({number}, {name}, {self._deferred(view)}){self.end}"
+                setting = f"call.set_view({number}, {name}, {self._deferred(view)}){self.end}"
+                entry = self.op.entry
+                argument = (
+                    entry.results[operand.source].gradient_of
+                    if role.writes
+                    else entry.parameters[operand.source]
+                )
+                if argument and argument.optional:
+                    setting = self._when(self._expression(IsGiven(argument)), setting)
+                yield setting
 
     def _composition(self, composition: Composition) -> Iterator[str]:
         for local, rule in composition.steps:
@@ -169,6 +178,9 @@ class RulePrinter:
     def _deferred(self, value: str) -> str:
         return f"[&] {{ return {value}; }}"
 
+    def _when(self, condition: str, statement: str) -> str:
+        return f"if ({condition}) {statement}"
+
     def _fork(self, condition: str, then: list[str], otherwise: list[str]) -> list[str]:
         return [f"if ({condition}) {{", *then, "} else {", *otherwise, "}"]
 
@@ -219,6 +231,9 @@ class PythonRulePrinter(RulePrinter):
 
     def _deferred(self, value: str) -> str:
         return f"lambda: {value}"
+
+    def _when(self, condition: str, statement: str) -> str:
+        return f"if {condition}: {statement}"
 
     def _fork(self, condition: str, then: list[str], otherwise: list[str]) -> list[str]:
         # The other side is not indented, so that a long chain stays within Python's limit.

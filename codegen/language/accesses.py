@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from types import EllipsisType
 
 from ..diagnostics import counted
-from ..dtypes import INT64, DType, Kind
+from ..dtypes import BOOL, INT64, DType, Kind
 from ..ir import primitives
 from ..ir.builder import constant
 from ..ir.nodes import Check, Update, Value
@@ -17,10 +18,12 @@ from ..passes.patterns import may_share_places
 from ..schema.model import DTypeSource, Entry
 from ..schema.parameters import MAX_DIMS, MAX_OPERANDS
 from .arithmetic import Arithmetic
-from .provided import report, within
+from .positions import Positions
+from .provided import expect, list_item, report, within
 from .rules import literal, operate
+from .subscripts import Each, Subscripted
 from .syntax import Misuse
-from .values import IntList, Subscripted
+from .values import IntList
 
 POSITION = "i"
 _Access = Callable[[int, list[Value]], tuple[Value, ...]]
@@ -45,9 +48,14 @@ class Accesses:
     """One kernel's tensors. Each way of indexing one becomes an operand in the op's shared list."""
 
     def __init__(
-        self, entry: Entry, operands: list[Operand], dtypes: Mapping[DTypeSource, DType]
+        self,
+        entry: Entry,
+        operands: list[Operand],
+        dtypes: Mapping[DTypeSource, DType],
+        positions: Positions,
     ) -> None:
-        self.entry, self.operands, self.dtypes = entry, operands, dtypes
+        self.entry, self.operands, self.dtypes, self.positions = entry, operands, dtypes, positions
+        self._coordinates: tuple[object, ...] | None = None
         self.position = _Position("the position", self._coordinate)
         self._loaded_from: dict[Value, str] = {}
         self._written: dict[Operand, Operand] = {}
@@ -58,9 +66,9 @@ class Accesses:
         shape = None
         if isinstance(source, Argument) and source.parameter.name == name:
             shape = IntList(source.parameter.index, f"the shape of '{name}'")
+        read = partial(self._read, operand, shape) if isinstance(source, Argument) else _unreadable
         if not operand.role.writes:
-            return Subscripted(f"the tensor '{name}'", partial(self._load, operand), shape=shape)
-        read = partial(self._load, operand) if isinstance(source, Argument) else _unreadable
+            return Subscripted(f"the tensor '{name}'", read, shape=shape)
         return Subscripted(f"the result '{name}'", read, partial(self._store, operand), shape)
 
     def _whole(self, operand: Operand) -> Rule:
@@ -78,10 +86,55 @@ class Accesses:
                 number, build = operand_number(self.operands, operand), arithmetic.builder
                 return build.apply(primitives.COORDINATE, type=INT64, detail=number)
             case [slice(start=int(start), stop=None, step=None)] if 0 <= start < MAX_DIMS:
-                return _Position("part of the position", _unsubscriptable, start=start)
+                return _Position("part of the position", partial(self._rest, start), start=start)
+            case [Each()]:
+                return self._rest(0, arithmetic, subscripts)
         raise Misuse(
             f"expected a constant dim, as in {POSITION}[0], or {POSITION}[1:] and the like"
         )
+
+    def _rest(self, start: int, arithmetic: Arithmetic, subscripts: tuple[object, ...]) -> object:
+        match subscripts:
+            case [Each(count)]:
+                self.positions.ranks.add(start + count)
+                named = tuple(self._coordinate(arithmetic, (start + k,)) for k in range(count))
+                if not start:
+                    self._coordinates = named
+                return named
+        raise Misuse(f"part of the position can only index a tensor, as in x[k, *{POSITION}[1:]]")
+
+    def _read(
+        self,
+        tensor: Operand,
+        shape: IntList | None,
+        arithmetic: Arithmetic,
+        subscripts: tuple[object, ...],
+    ) -> object:
+        match subscripts:
+            case [*leading, Each(count)]:
+                if tensor.view or not shape:
+                    raise Misuse("a view cannot be unpacked; index each element")
+                size = list_item(arithmetic, shape, -1)
+                fits = arithmetic.cast(arithmetic.apply(primitives.EQUAL, "==", size, count), BOOL)
+                check = Check("VALUE_ERROR", f"the last dim of '{tensor.name}' must be {count}")
+                expect(arithmetic, fits, check)
+                return tuple(self._load(tensor, arithmetic, (*leading, k)) for k in range(count))
+            case [EllipsisType(), _] if not tensor.role.writes:
+                # With no more dims than the position has, the index replaces its last coordinate.
+                whole, domain = self._whole(tensor), self.positions.shape
+                alike = operate("equal", operate("ndim", whole), operate("len", domain))
+                view = operate("choose", alike, operate("along", whole, literal(-1), domain), whole)
+                tensor = replace(tensor, role=Role.VIEWED_INPUT, view=view)
+        return self._load(tensor, arithmetic, subscripts)
+
+    def _with_position(self, tensor: Operand, subscripts: tuple[object, ...]) -> tuple[object, ...]:
+        """The subscripts, with the position in place of what stands for it."""
+        if any(subscript is ... for subscript in subscripts):
+            if subscripts[0] is not ... or len(subscripts) != 2:
+                raise Misuse(f"'...' can stand only before one index; write x[*{POSITION}, j, k]")
+            return (self.position, subscripts[1])
+        is_own = tensor.name == self.positions.owner and subscripts == self._coordinates
+        return (self.position,) if is_own else subscripts
 
     def _load(
         self, tensor: Operand, arithmetic: Arithmetic, subscripts: tuple[object, ...]
@@ -150,6 +203,7 @@ class Accesses:
         access: _Access,
     ) -> tuple[Value, ...]:
         build = arithmetic.builder
+        subscripts = self._with_position(tensor, subscripts)
         number = operand_number(self.operands, self._indexed(tensor, subscripts))
         anchor = next(
             (k for k, s in enumerate(subscripts) if isinstance(s, _Position)), len(subscripts)
@@ -182,7 +236,3 @@ class Accesses:
 
 def _unreadable(arithmetic: Arithmetic, subscripts: tuple[object, ...]) -> object:
     raise Misuse("a result can be stored to, but not read; keep the value in a variable")
-
-
-def _unsubscriptable(arithmetic: Arithmetic, subscripts: tuple[object, ...]) -> object:
-    raise Misuse(f"part of the position can only index a tensor, as in x[k, *{POSITION}[1:]]")

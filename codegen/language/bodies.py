@@ -108,6 +108,11 @@ class Bodies(abc.ABC):
 
         raise SchemaError(*map(naming_dtype, error.diagnostics))
 
+    def surroundings(self, dtypes: Mapping[DTypeSource, DType]) -> Globals:
+        tensors = {name: dtypes[group[0].dtype] for name, group in self.inputs.items()}
+        visible = {name: dtype for name, dtype in tensors.items() if dtype.kind is not Kind.OPAQUE}
+        return replace(self.globals, dtypes=visible)
+
     def names(
         self, dtypes: Mapping[DTypeSource, DType], builder: Builder, tensors: Mapping[str, object]
     ) -> dict[str, object]:

@@ -22,13 +22,17 @@ from ..ir.rules import (
 from ..limits import MAX_FORKS, MAX_NESTING, Overrun, spend
 from ..schema.model import Entry
 from ..schema.parameters import Parameter, ParameterType
-from .rules import FUNCTIONS, OPERATORS, RuleReader, literal, operate, within_limits
+from .rules import FUNCTIONS, OPERATORS, SIZE_METHODS, RuleReader, literal, operate, within_limits
+from .spellings import cast_by, plain_call
 from .syntax import Misuse, Snippet, assigned_names, is_docstring, limited
 
 # The overloads of each op that a body may call, by name. An op that could not be read has none.
 Ops = Mapping[str, Sequence[Entry]]
 
-_TENSOR_OPERATORS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div"}
+_TENSOR_OPERATORS: dict[type[ast.AST], str] = {
+    **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.Pow: "pow"},
+    **{ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"},
+}
 _NUMBERS = (RuleType.BOOL, RuleType.INT, RuleType.FLOAT, RuleType.SCALAR)
 _ACCEPTED = {
     ParameterType.TENSOR: (RuleType.TENSOR, *_NUMBERS),
@@ -197,18 +201,46 @@ class _Composer(RuleReader):
     def rule(self, node: ast.expr) -> Rule:
         with self.snippet.blaming(node):
             match node:
-                case ast.Call(func=ast.Name(id=name), args=arguments, keywords=keywords):
-                    values = [self._argument(argument) for argument in arguments]
-                    on_tensors = any(_type_of(value) is RuleType.TENSOR for value in values)
-                    if name not in self.functions or on_tensors:
-                        named = {k.arg or "**": self._argument(k.value) for k in keywords}
-                        return self._call_op(name, values, named)
+                case ast.Call(func=ast.Name(id=name), args=arguments):
+                    if called := self._op_call(name, arguments, node.keywords, own=True):
+                        return called
+                case ast.Call(func=ast.Attribute(attr=name)) if name not in SIZE_METHODS:
+                    if called := self._dotted_op_call(node):
+                        return called
                 case ast.BinOp(left=left, op=op, right=right) if type(op) in _TENSOR_OPERATORS:
                     operands = [self.rule(left), self.rule(right)]
-                    if any(operand.type is RuleType.TENSOR for operand in operands):
+                    if _has_tensor(operands):
                         return self._call_op(_TENSOR_OPERATORS[type(op)], operands, {}, own=False)
-                    return operate(OPERATORS[type(op)], *operands)
+                    if type(op) in OPERATORS:
+                        return operate(OPERATORS[type(op)], *operands)
+                    raise Misuse("a rule has this operator only for tensors")
+                case ast.UnaryOp(op=ast.USub(), operand=operand):
+                    if _has_tensor(operands := [self.rule(operand)]):
+                        return self._call_op("neg", operands, {}, own=False)
+                    return operate("negate", *operands)
+                case ast.Compare(left, [test], [right]) if type(test) in _TENSOR_OPERATORS:
+                    sides = [self._argument(left), self._argument(right)]
+                    if None not in sides and _has_tensor(sides):
+                        return self._call_op(_TENSOR_OPERATORS[type(test)], sides, {}, own=False)
         return super().rule(node)
+
+    def _op_call(
+        self, name: str, arguments: Sequence[ast.expr], keywords: Sequence[ast.keyword], own: bool
+    ) -> Rule | None:
+        """None if it is one of the rules' functions."""
+        values = [self._argument(argument) for argument in arguments]
+        is_length = name == "len" and name not in self.earlier
+        if is_length or (name in self.functions and not _has_tensor(values)):
+            return None
+        named = {keyword.arg or "**": self._argument(keyword.value) for keyword in keywords}
+        return self._call_op(name, values, named, own)
+
+    def _dotted_op_call(self, call: ast.Call) -> Rule | None:
+        name, arguments = plain_call(call, self.taken)
+        if dtype := cast_by(call):
+            values = [*map(self._argument, arguments), Literal(RuleType.DTYPE, dtype.name)]
+            return self._call_op("to", values, {}, own=False)
+        return self._op_call(name, arguments, call.keywords, own=False)
 
     def _argument(self, node: ast.expr) -> Rule | Parameter | None:
         if isinstance(node, ast.Constant) and node.value is None:
@@ -260,6 +292,10 @@ def _type_of(value: Rule | Parameter | None) -> RuleType | None:
     if isinstance(value, Parameter):
         return RuleType.__members__.get(value.type.name, RuleType.STRING)
     return value.type if value else None
+
+
+def _has_tensor(values: Sequence[Rule | Parameter | None]) -> bool:
+    return RuleType.TENSOR in map(_type_of, values)
 
 
 def _bound(

@@ -23,7 +23,9 @@ from .arithmetic import Arithmetic
 from .bodies import Bodies, check_operand_count
 from .functions import Compiler, Globals, finish, run_function
 from .operands import as_seen, flattened
+from .row_calls import check_drops_dims
 from .rows import row_items
+from .spellings import dims_named
 from .syntax import Misuse, Snippet, assigned_names
 from .values import UNDEFINED, Unusable, describe
 
@@ -82,6 +84,8 @@ class ElementBodies(Bodies):
                 raise self.body.text.locate(length=1).error(message)
             if operand.role is Role.OUTPUT and not self.entry.results[operand.source].mutates:
                 reduced = slot not in varies
+                if reduced and not self.entry.keepdim:
+                    check_drops_dims(self.body)
                 self.operands[len(self.read) + slot] = replace(
                     operand, per_row=reduced, follows_keepdim=reduced
                 )
@@ -96,12 +100,15 @@ class ElementBodies(Bodies):
         }
         parameters = [value for values in elements.values() for value in values]
         tensors = {name: as_seen([*values]) for name, values in elements.items()}
-        names, surroundings = self.names(dtypes, arithmetic.builder, tensors), self.globals
+        names = self.names(dtypes, arithmetic.builder, tensors)
+        surroundings = self.surroundings(dtypes)
         if self.rowwise:
             items = row_items(dict(zip(parameters, self.read, strict=True)), self.operands, dtypes)
             parameters.append(Var(INT64, POSITION))
             names.setdefault(POSITION, parameters[-1])
-            surroundings = replace(surroundings, row_items=items)
+            dims = self.entry.dims and Snippet.parse(self.entry.dims).expression
+            named = dims_named(dims) if dims else ("-1",)
+            surroundings = replace(surroundings, row_items=items, row_dims=named)
         return parameters, names, surroundings
 
     def function(

@@ -4,63 +4,25 @@ from __future__ import annotations
 
 import ast
 import functools
-import inspect
-from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from types import EllipsisType
 
 from ..diagnostics import suggestion
-from ..dtypes import BOOL, DType
-from ..ir import primitives
+from ..dtypes import INT64, SCHEMA_DTYPES, DType
 from ..ir.nodes import Update, Value, Var
 from ..limits import MAX_TUPLE, Overrun, spend
 from . import provided
-from .arithmetic import Arithmetic, checked_literal, number
+from .arithmetic import checked_literal
+from .calls import Invocation, Surroundings, call
 from .flow import NO_FACTS, Facts, Flow
-from .modules import Helper, Provided
-from .reductions import REDUCTIONS, reduce, row_length
+from .modules import MATH_CONSTANTS, Provided
+from .operators import Operators
+from .row_calls import across_row, without_dims
+from .spellings import MATH, advice_for, cast_by, module_of, plain_call
+from .static_functions import Limits
+from .subscripts import Each, Subscripted
 from .syntax import Misuse, Snippet
-from .values import IntList, Literal, Maybe, Number, StringArgument, Subscripted, Unusable, describe
-
-_BINARY = {
-    ast.Add: (primitives.ADD, "+"),
-    ast.Sub: (primitives.SUBTRACT, "-"),
-    ast.Mult: (primitives.MULTIPLY, "*"),
-    ast.BitAnd: (primitives.AND, "&"),
-    ast.BitOr: (primitives.OR, "|"),
-    ast.BitXor: (primitives.XOR, "^"),
-}
-_COMPARISONS = {
-    ast.Lt: primitives.LESS,
-    ast.LtE: primitives.LESS_EQUAL,
-    ast.Gt: primitives.MORE,
-    ast.GtE: primitives.MORE_EQUAL,
-    ast.Eq: primitives.EQUAL,
-    ast.NotEq: primitives.NOT_EQUAL,
-}
-
-
-class Surroundings(Protocol):
-    """All that lies outside the function being typed."""
-
-    @property
-    def row_items(self) -> Mapping[Var, Subscripted] | None:
-        """The rows that can be subscripted. None outside a rowwise op."""
-
-    def find(self, name: str, arithmetic: Arithmetic) -> object:
-        """The value of a name that is not local. Raises KeyError if there is none."""
-
-    def names(self) -> list[str]: ...
-
-    def call(
-        self,
-        helper: Helper,
-        arithmetic: Arithmetic,
-        arguments: Sequence[object],
-        keywords: Mapping[str, object],
-        site: tuple[Snippet, ast.AST],
-    ) -> object: ...
-
-    def operator(self, name: str) -> Helper: ...
+from .values import IntList, Maybe, Number, Unusable, describe
 
 
 class Expressions:
@@ -69,6 +31,11 @@ class Expressions:
         self.flow = flow
         self.arithmetic = flow.arithmetic
         self.surroundings = surroundings
+        self.operators = Operators(snippet, flow.arithmetic, surroundings)
+        # Of the tensors whose names have not been assigned to.
+        self.dtypes = dict(surroundings.dtypes)
+        # Runs the loops of a generator, in a function. A constant has no statements.
+        self.add_up: Callable[[ast.GeneratorExp], object] | None = None
 
     def evaluate(self, node: ast.expr) -> object:
         spend()
@@ -102,12 +69,12 @@ class Expressions:
                 return self._lookup(name)
             case ast.Constant(value=int() | float() | complex() as literal):
                 return checked_literal(literal)
-            case ast.Constant(value=str() | None as constant):
+            case ast.Constant(value=str() | EllipsisType() | None as constant):
                 return constant
             case ast.BinOp(left=left, op=op, right=right):
-                return self.binary(node, op, self.evaluate(left), self.evaluate(right))
+                return self.operators.binary(node, op, self.evaluate(left), self.evaluate(right))
             case ast.UnaryOp(op=op, operand=operand):
-                return self._unary(op, self.evaluate(operand))
+                return self.operators.unary(op, self.evaluate(operand))
             case ast.BoolOp(op=op, values=parts):
                 return self._logical(isinstance(op, ast.And), parts)
             case ast.Compare(left=left, ops=ops, comparators=rights):
@@ -119,10 +86,16 @@ class Expressions:
                 return self._items(items)
             case ast.Subscript(value=container, slice=index):
                 return self._subscript(self.evaluate(container), index)
-            case ast.Attribute(value=owner, attr=name):
-                return self._attribute(owner, name)
-            case ast.Call():
-                return self._call(node)
+            case ast.Attribute():
+                return self._attribute(node)
+            case ast.Call(func=ast.Attribute() as function):
+                return self._dotted_call(node, function)
+            case ast.Call(func=function):
+                return self._call(self.evaluate(function), node, node.args)
+            case ast.GeneratorExp():
+                raise Misuse("a generator can stand only in 'sum(...)'; write a 'for' loop")
+            case ast.Slice():
+                raise Misuse("a body reads single elements; loop over this dim, or unpack 'x[k]'")
         raise Misuse("this is not part of the kernel language")
 
     def _lookup(self, name: str) -> object:
@@ -156,47 +129,6 @@ class Expressions:
         spend(len(items) / 100)
         return tuple(items)
 
-    def binary(self, node: ast.AST, op: ast.operator, left: object, right: object) -> object:
-        match op:
-            case ast.Div():
-                return self.arithmetic.divide(left, right)
-            case ast.Pow():
-                power = self.arithmetic.constant_power(number(left), number(right))
-                return self._operator("_power", node, left, right) if power is None else power
-            case ast.LShift():
-                return self.arithmetic.shift(primitives.SHIFT_LEFT, left, right)
-            case ast.RShift():
-                return self.arithmetic.shift(primitives.SHIFT_RIGHT, left, right)
-            case ast.FloorDiv() | ast.Mod():
-                return self._divmod(node, left, right, isinstance(op, ast.Mod))
-            case ast.MatMult():
-                raise Misuse("'@' is not part of the kernel language")
-        return self.arithmetic.apply(*_BINARY[type(op)], left, right)
-
-    def _divmod(self, node: ast.AST, left: object, right: object, remainder: bool) -> object:
-        if isinstance(left, Literal) and isinstance(right, Literal):
-            if right == 0:
-                raise Misuse("division by zero")
-            return divmod(left, right)[remainder]
-        return self._operator("_modulo" if remainder else "_floor_division", node, left, right)
-
-    def _operator(self, name: str, node: ast.AST, *operands: object) -> Number:
-        """An operator that the kernels define."""
-        helper = self.surroundings.operator(name)
-        return self.arithmetic.promoting(
-            lambda values: self._call_helper(helper, node, values, {}), *map(number, operands)
-        )
-
-    def _unary(self, op: ast.unaryop, operand: object) -> object:
-        match op:
-            case ast.USub():
-                return self.arithmetic.apply(primitives.NEGATE, "-", operand)
-            case ast.Not():
-                return self.arithmetic.invert(self.arithmetic.truth(operand))
-            case ast.Invert():
-                return self.arithmetic.invert(operand)
-        return number(operand)
-
     def _logical(self, conjunction: bool, parts: Sequence[ast.expr]) -> object:
         first = self.condition(parts[0])
         if len(parts) == 1:
@@ -209,41 +141,10 @@ class Expressions:
     def _chain(self, left: object, links: Sequence[tuple[ast.cmpop, ast.expr]]) -> object:
         (op, right_node), *rest = links
         right = self.evaluate(right_node)
-        holds = self.arithmetic.truth(self._compare(op, left, right))
+        holds = self.arithmetic.truth(self.operators.compare(op, left, right))
         if not rest:
             return holds
         return self.flow.choose(holds, lambda: self._chain(right, rest), lambda: False)
-
-    def _compare(self, op: ast.cmpop, left: object, right: object) -> Number:
-        invert = self.arithmetic.invert
-        match op:
-            case ast.Is() | ast.IsNot():
-                if right is not None:
-                    raise Misuse("'is' only tests for None; write '=='")
-                given = left.given if isinstance(left, Maybe) else left is not None
-                return given if isinstance(op, ast.IsNot) else invert(given)
-            case ast.In() | ast.NotIn():
-                if not isinstance(right, tuple):
-                    raise Misuse(f"'in' needs a tuple, but found {describe(right)}")
-                found: Number = False
-                for item in right:
-                    equal = self._compare(ast.Eq(), left, item)
-                    found = self.arithmetic.apply(primitives.OR, "in", found, equal)
-                return found if isinstance(op, ast.In) else invert(found)
-            case ast.Eq() | ast.NotEq() if (same := self._same_word(left, right)) is not None:
-                return same if isinstance(op, ast.Eq) else invert(same)
-        primitive = _COMPARISONS[type(op)]
-        return self.arithmetic.apply(primitive, primitive.name, left, right)
-
-    def _same_word(self, left: object, right: object) -> Number | None:
-        """Equality of strings or dtypes; None for anything else."""
-        match left, right:
-            case (str(), str()) | (DType(), DType()):
-                return left == right
-            case (StringArgument(index), str(word)) | (str(word), StringArgument(index)):
-                test = primitives.STRING_IS
-                return self.arithmetic.builder.apply(test, type=BOOL, detail=(index, word))
-        return None
 
     def subscripts(self, index: ast.expr) -> tuple[object, ...]:
         if isinstance(index, ast.Slice):
@@ -261,7 +162,10 @@ class Expressions:
     def _subscript(self, container: object, index: ast.expr) -> object:
         match container, index:
             case Var(), _ if row := (self.surroundings.row_items or {}).get(container):
-                return row.read(self.arithmetic, self.subscripts(index))
+                subscripts = self.subscripts(index)
+                if subscripts[:1] == (...,) and self.surroundings.row_dims == ("-1",):
+                    subscripts = subscripts[1:]
+                return row.read(self.arithmetic, subscripts)
             case Subscripted(), _:
                 return container.read(self.arithmetic, self.subscripts(index))
             case tuple(), ast.Slice():
@@ -274,61 +178,111 @@ class Expressions:
         hint = "; a pointwise body sees one element" if isinstance(container, Number) else ""
         if hint and self.surroundings.row_items is not None:
             hint = "; only the row of an argument can be indexed, in the body itself"
+        elif hint and any(isinstance(v, Subscripted) for v in self.flow.variables.values()):
+            hint = "; give a tensor all of its indices at once, as in x[j, k]"
         raise Misuse(f"cannot index {describe(container)}{hint}")
 
-    def _attribute(self, owner_node: ast.expr, name: str) -> object:
-        if isinstance(owner_node, ast.Name) and owner_node.id in ("math", "np", "numpy", "torch"):
-            raise Misuse(f"a body has no modules; write '{name}' alone")
-        owner = self.evaluate(owner_node)
-        if isinstance(owner, Subscripted) and owner.shape and name == "shape":
-            return owner.shape
-        hint = f"; write {name}(x)" if name in self.surroundings.names() else ""
-        raise Misuse(f"{describe(owner)} has no attribute '{name}'{hint}")
+    def unpacked(self, node: ast.expr, count: int) -> object:
+        """The value to be unpacked, where `x[j]` stands for all of `x[j, k]`."""
+        if not isinstance(node, ast.Subscript):
+            return self.evaluate(node)
+        with self.snippet.blaming(node):
+            container = self.evaluate(node.value)
+            if isinstance(container, Subscripted) and container.shape:
+                return container.read(self.arithmetic, (*self.subscripts(node.slice), Each(count)))
+            return self._subscript(container, node.slice)
 
-    def _call(self, node: ast.Call) -> object:
-        callee = self.evaluate(node.func)
-        if isinstance(callee, Provided) and callee.name in provided.UPDATES:
-            match node:
-                case ast.Call(args=[ast.Subscript() as target, value], keywords=[]):
-                    self.store(target, self.evaluate(value), provided.UPDATES[callee.name])
-                    return None
-            raise Misuse(f"expected an element and a value, as in {callee.name}(out[k], x)")
-        arguments = self._items(node.args)
-        keywords = {keyword.arg: self.evaluate(keyword.value) for keyword in node.keywords}
-        named = {name: value for name, value in keywords.items() if name}
-        if len(named) < len(node.keywords):
-            raise Misuse("each keyword argument must be named, and only once")
-        match callee:
-            case Helper():
-                return self._call_helper(callee, node, arguments, named)
-            case Provided(name=name) if name in provided.EXTREMES and arguments[1:] and not named:
-                extreme = self.surroundings.operator(provided.EXTREMES[name])
-                return functools.reduce(
-                    lambda a, b: self._call_helper(extreme, node, (a, b), {}), arguments
+    def _attribute(self, node: ast.Attribute) -> object:
+        name = node.attr
+        if module_of(node, self.flow.variables):
+            return SCHEMA_DTYPES.get(name) or MATH_CONSTANTS.get(name) or self._built_in(name)
+        if name == "dtype":
+            return self._dtype_of_tensor(node.value)
+        match self.evaluate(node.value), name:
+            case owner, "shape":
+                return self._shape(owner)
+            case owner, "ndim":
+                return provided.FUNCTIONS["len"](self.arithmetic, self._shape(owner))
+            case Limits(attributes=known), _ if name in known:
+                return known[name]
+            case owner, _:
+                hint = f"; call it, as in x.{name}()" if name in self.surroundings.names() else ""
+                raise Misuse(f"{describe(owner)} has no attribute '{name}'{hint}")
+
+    def _built_in(self, name: str) -> object:
+        built_ins = self.surroundings.built_ins()
+        try:
+            return built_ins.find(name, self.arithmetic)
+        except KeyError:
+            hint = advice_for(name) or suggestion(name, built_ins.names())
+            raise Misuse(f"the kernel language has no '{name}'{hint}") from None
+
+    def _shape(self, tensor: object) -> IntList:
+        if isinstance(tensor, Subscripted) and tensor.shape:
+            return tensor.shape
+        if isinstance(tensor, Number) and self.surroundings.row_items is not None:
+            raise Misuse("a rowwise body sees no shape; the length of the row is row_length()")
+        raise Misuse(f"{describe(tensor)} has no shape; an 'indexed' body sees its arguments'")
+
+    def _dtype_of_tensor(self, node: ast.expr) -> DType:
+        """A half tensor's elements are float32 values, so only its name tells its dtype."""
+        self.evaluate(node)
+        if not isinstance(node, ast.Name) or node.id not in self.dtypes:
+            raise Misuse("only an argument that is not yet assigned to has a dtype; write T")
+        return self.dtypes[node.id]
+
+    def _dotted_call(self, node: ast.Call, function: ast.Attribute) -> object:
+        """`torch.f(x)`, `math.f(x)` and `x.f()` all call the built-in `f`."""
+        with self.snippet.blaming(function):
+            name, nodes = plain_call(node, self.flow.variables)
+            module = module_of(function, self.flow.variables)
+        match name, nodes, node.keywords:
+            case _, [value], [] if not module and (dtype := cast_by(node)):
+                return provided.cast(self.arithmetic, self.evaluate(value), dtype)
+            case "type_as", [value, other], []:
+                dtype = self._dtype_of_tensor(other)
+                return provided.cast(self.arithmetic, self.evaluate(value), dtype)
+            case "size", [tensor], []:
+                return self._shape(self.evaluate(tensor))
+            case "size", [tensor, dim], []:
+                return self._subscript(self._shape(self.evaluate(tensor)), dim)
+            case "dim", [tensor], []:
+                return provided.FUNCTIONS["len"](
+                    self.arithmetic, self._shape(self.evaluate(tensor))
                 )
-            case Provided(name=name) if name in (*REDUCTIONS, "row_length"):
-                return self._across_row(name, node, arguments)
-            case Provided(name="range"):
-                raise Misuse("range can only stand in a 'for' line")
-            case Provided(name=name):
-                return self._call_provided(name, provided.FUNCTIONS[name], arguments, named)
-            case DType():
-                if len(arguments) != 1 or named:
-                    raise Misuse(f"{callee} takes one number")
-                return provided.cast(self.arithmetic, arguments[0], callee)
-        raise Misuse(f"cannot call {describe(callee)}")
+            case "floor" | "ceil" | "trunc", _, _ if module == MATH:
+                rounded = self._call(self._built_in(name), node, nodes)
+                return provided.cast(self.arithmetic, rounded, INT64)
+        with self.snippet.blaming(function):
+            callee = self._built_in("cast" if name == "to" else name)
+        return self._call(callee, node, nodes, as_pytorch=module != MATH)
 
-    def _across_row(self, name: str, node: ast.Call, arguments: Sequence[object]) -> object:
-        if self.surroundings.row_items is None:
-            pair = ", or two numbers" if name in provided.EXTREMES else ""
-            raise Misuse(f"{name} needs the row of a 'rowwise' body{pair}")
-        if name == "row_length":
-            if arguments or node.keywords:
-                raise Misuse("row_length takes no arguments")
-            return row_length(self.arithmetic)
-        if len(arguments) != 1 or node.keywords:
-            raise Misuse(f"{name} takes one value; the op's 'dims' key says what it runs across")
-        return reduce(self.arithmetic, name, arguments[0], self.snippet.locate(node))
+    def _call(
+        self, callee: object, node: ast.Call, nodes: Sequence[ast.expr], as_pytorch: bool = False
+    ) -> object:
+        match callee, nodes, node.keywords:
+            case Provided(name), [ast.Subscript() as target, value], [] if name in provided.UPDATES:
+                self.store(target, self.evaluate(value), provided.UPDATES[name])
+                return None
+            case Provided(name), _, _ if name in provided.UPDATES:
+                raise Misuse(f"expected an element and a value, as in {name}(out[k], x)")
+            case Provided("sum"), [ast.GeneratorExp() as terms], [] if self.add_up:
+                return self.add_up(terms)
+            case Provided("float"), [ast.Constant(value="inf" | "-inf" | "nan" as word)], []:
+                return float(word)
+        keywords = {keyword.arg: keyword.value for keyword in node.keywords if keyword.arg}
+        if len(keywords) < len(node.keywords):
+            raise Misuse("each keyword argument must be named, and only once")
+        if reduction := across_row(callee):
+            nodes, keywords = without_dims(
+                reduction, nodes, keywords, self.surroundings, as_pytorch
+            )
+        arguments = self._items(nodes)
+        if callee == Provided("len") and [isinstance(a, Subscripted) for a in arguments] == [True]:
+            return provided.list_item(self.arithmetic, self._shape(arguments[0]), 0)
+        named = {name: self.evaluate(value) for name, value in keywords.items()}
+        invocation = Invocation(self.snippet, node, self.arithmetic, arguments, named)
+        return call(callee, invocation, self.surroundings)
 
     def store(self, target: ast.Subscript, value: object, update: Update | None = None) -> None:
         tensor = self.evaluate(target.value)
@@ -337,29 +291,3 @@ class Expressions:
                 f"cannot store into {describe(tensor)}; only into what an indexed op writes"
             )
         tensor.write(self.arithmetic, self.subscripts(target.slice), value, update)
-
-    def _call_helper(
-        self,
-        helper: Helper,
-        node: ast.AST,
-        arguments: Sequence[object],
-        keywords: Mapping[str, object],
-    ) -> object:
-        site = (self.snippet, node)
-        return self.surroundings.call(helper, self.arithmetic, arguments, keywords, site)
-
-    def _call_provided(
-        self,
-        name: str,
-        function: Callable[..., object],
-        arguments: Sequence[object],
-        keywords: Mapping[str, object],
-    ) -> object:
-        try:
-            _signature(function).bind(self.arithmetic, *arguments, **keywords)
-        except TypeError as mismatch:
-            raise Misuse(f"{name}: {mismatch}") from None
-        return function(self.arithmetic, *arguments, **keywords)
-
-
-_signature = functools.cache(inspect.signature)

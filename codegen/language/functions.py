@@ -6,7 +6,7 @@ import ast
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
 from typing import TypeVar
 
@@ -17,15 +17,16 @@ from ..ir.builder import Builder
 from ..ir.nodes import Call, Const, Function, Mark, Var, applications
 from ..limits import MAX_CALL_DEPTH, MAX_INLINED_SIZE, MAX_NESTING, Overrun, budgeted, spend
 from ..passes.extent import nesting
-from . import provided
 from .arithmetic import Arithmetic, kind_of, number
+from .calls import NAMES, Invocation
 from .expressions import Expressions
 from .flow import Flow
 from .forms import Form, assemble, form_of, fresh_slots
 from .modules import RESULT, Constant, Definition, Helper, Module, Modules, Provided, parameters_of
 from .statements import Returning, Statements
+from .subscripts import Subscripted
 from .syntax import Misuse, Snippet, assigned_names, limited
-from .values import UNDEFINED, Subscripted, leaves, spend_on
+from .values import UNDEFINED, leaves, spend_on
 
 # Beside its statements: binding the arguments, and typing it for new ones.
 _STEPS_FOR_A_CALL, _STEPS_FOR_A_HELPER = 8, 20
@@ -50,7 +51,7 @@ class Compiler:
 
     def value_of(self, definition: Definition, arithmetic: Arithmetic) -> object:
         if isinstance(definition, Provided):
-            return provided.NAMES[definition.name]
+            return NAMES[definition.name]
         if not isinstance(definition, Constant):
             return definition
         key = (definition, arithmetic.known_float_type)
@@ -213,6 +214,8 @@ class Globals:
     # As in Python, a name that a function assigns anywhere is local to all of it.
     local: frozenset[str] = frozenset()
     row_items: Mapping[Var, Subscripted] | None = None
+    row_dims: tuple[str, ...] | None = None
+    dtypes: Mapping[str, DType] = field(default_factory=dict)
 
     def _modules(self) -> list[Module]:
         return [*self.files, self.compiler.modules.built_in()]
@@ -223,27 +226,23 @@ class Globals:
         for module in self._modules():
             if (definition := self.compiler.modules.find(module, name)) is not None:
                 return self.compiler.value_of(definition, arithmetic)
-        return provided.NAMES[name]
+        return NAMES[name]
 
     def names(self) -> list[str]:
-        return [*provided.NAMES, *(name for module in self._modules() for name in module.names)]
+        return [*NAMES, *(name for module in self._modules() for name in module.names)]
+
+    def built_ins(self) -> Globals:
+        return Globals(self.compiler, [])
 
     def operator(self, name: str) -> Helper:
         helper = self.compiler.modules.built_in("operators").names[name]
         assert isinstance(helper, Helper)
         return helper
 
-    def call(
-        self,
-        helper: Helper,
-        arithmetic: Arithmetic,
-        arguments: Sequence[object],
-        keywords: Mapping[str, object],
-        site: tuple[Snippet, ast.AST],
-    ) -> object:
-        name = helper.node.name
+    def call(self, helper: Helper, invocation: Invocation) -> object:
+        name, arithmetic = helper.node.name, invocation.arithmetic
         try:
-            bound = signature_of(helper).bind(*arguments, **keywords)
+            bound = signature_of(helper).bind(*invocation.arguments, **invocation.keywords)
         except (TypeError, ValueError) as mismatch:
             raise Misuse(f"{name}: {mismatch}") from None
         bound.apply_defaults()
@@ -256,7 +255,7 @@ class Globals:
         try:
             return self.compiler.call(helper, arithmetic, values, self.row_items is not None)
         except SchemaError as error:
-            called_at, note = site[0].locate(site[1]), f"'{name}' is called here"
+            called_at, note = invocation.snippet.locate(invocation.node), f"'{name}' is called here"
             if helper.module.is_built_in and not any(file.is_built_in for file in self.files):
                 # The mistake is in what the author passed, not in the built-in function.
                 own = error.diagnostics[0]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from ..diagnostics import Text
 from ..dtypes import DType
@@ -18,12 +19,14 @@ from .arithmetic import Arithmetic
 from .bodies import Bodies
 from .functions import Compiler, finish, run_function
 from .operands import as_seen
+from .positions import Positions
 from .syntax import Misuse, Snippet
 
 
 class IndexedBodies(Bodies):
     def __init__(self, entry: Entry, body: Text, rules: Rules, compiler: Compiler) -> None:
         super().__init__(entry, body, rules, compiler)
+        self.positions = Positions(entry, rules, self.body)
         taken = [POSITION, *(result.name for result in entry.results if not result.mutates)]
         for parameter in entry.parameters:
             if parameter.name in taken:
@@ -38,13 +41,14 @@ class IndexedBodies(Bodies):
     def function(
         self, snippet: Snippet, dtypes: Mapping[DTypeSource, DType], arithmetic: Arithmetic
     ) -> Function:
-        accesses = Accesses(self.entry, self.operands, dtypes)
+        accesses = Accesses(self.entry, self.operands, dtypes, self.positions)
         tensors = {
             name: as_seen([accesses.tensor(operand) for operand in group])
             for name, group in (self.inputs | self.outputs).items()
         }
         names = self.names(dtypes, arithmetic.builder, tensors) | {POSITION: accesses.position}
-        run_function(snippet, snippet.statements, arithmetic, names, self.globals, _nothing)
+        surroundings = self.surroundings(dtypes)
+        run_function(snippet, snippet.statements, arithmetic, names, surroundings, _nothing)
         return end_loops_at_failure(simplify(finish(arithmetic, [], None)))
 
     def completed(self, function: Function) -> Function:
@@ -56,10 +60,12 @@ class IndexedBodies(Bodies):
         for name in self.outputs:
             if all(o.name != name or not o.role.writes for o in self.operands):
                 raise self.body.text.error(f"this body never stores to '{name}'")
-        op = Op(self.entry, self.rules, tuple(self.operands), tuple(variants), tuple(flags))
+        required = (*self.rules.requirements, *self.positions.requirements())
+        rules = replace(self.rules, requirements=required)
+        op = Op(self.entry, rules, tuple(self.operands), tuple(variants), tuple(flags))
         return with_access_patterns(op)
 
 
 def _nothing(value: object, variables: Mapping[str, object]) -> None:
     if value is not None:
-        raise Misuse("an indexed body stores its results, and returns nothing")
+        raise Misuse("an indexed body stores its results, as in 'out[i] = x', and returns nothing")

@@ -190,6 +190,6 @@ def _define(module: Module, statement: ast.stmt) -> None:
             bind(name, Constant(value, module))
         case ast.AnnAssign(target=ast.Name(id=name)) if module.path == _PRIMITIVES:
             bind(name, Provided(name))
-        case _ if not is_docstring(statement):
+        case _ if not is_docstring(statement) and not isinstance(statement, ast.Import):
             message = "a helper file holds only imports, functions and constants ('NAME = ...')"
             raise module.snippet.error(statement, message)

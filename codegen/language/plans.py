@@ -154,8 +154,6 @@ def _view(reader: RuleReader, name: Text, text: Text) -> View:
         raise text.error("a view must be made from one tensor")
     if isinstance(source, Argument):
         parameter = source.parameter
-        if parameter.optional:
-            raise text.error("an optional tensor cannot have a view")
         source_name, keeps_name = parameter.name, bool(parameter.mutated)
     else:
         source_name, keeps_name = entry.results[source.index].name, True

@@ -14,8 +14,8 @@ from ..schema.model import DTypeSource
 from .accesses import operand_number
 from .arithmetic import Arithmetic
 from .provided import expect, within
+from .subscripts import Subscripted
 from .syntax import Misuse
-from .values import Subscripted
 
 
 def row_items(

@@ -23,6 +23,7 @@ from ..limits import MAX_NESTING, MAX_RULE_SIZE, Overrun, spend
 from ..schema.model import Entry, Open
 from ..schema.parameters import Parameter, ParameterType
 from .modules import MATH_CONSTANTS
+from .spellings import module_of, plain_call
 from .syntax import Misuse, Snippet, limited
 
 FUNCTIONS = ("len", "min", "max", "sum", "prod", "abs", "range", "wrap", "replace", "dense_strides")
@@ -46,6 +47,8 @@ _COMPARISONS = {
     ast.In: ("contains", True, False),
     ast.NotIn: ("contains", True, True),
 }
+SIZE_METHODS = ("size", "dim", "numel")
+_OF_A_TENSOR = "of a tensor, a rule can read x.shape, x.ndim, x.dtype, x.size(k) and x.numel()"
 _TRUE, _FALSE = Literal(RuleType.BOOL, True), Literal(RuleType.BOOL, False)
 
 
@@ -137,10 +140,10 @@ class RuleReader:
                     parts = map(self._list_part, items)
                     join = functools.partial(operate, "add")
                     return functools.reduce(join, parts) if items else operate("empty")
-                case ast.Attribute(value=owner, attr="shape" | "ndim" | "dtype" as name):
-                    return operate(name, self.typed(owner, RuleType.TENSOR))
-                case ast.Attribute() | ast.Call(func=ast.Attribute()):
-                    raise Misuse("of a tensor, a rule can read x.shape, x.ndim and x.dtype")
+                case ast.Attribute():
+                    return self._attribute(node)
+                case ast.Call(func=ast.Attribute(), keywords=[]):
+                    return self._dotted_call(*plain_call(node, self.taken))
                 case ast.Subscript(value=items_node, slice=index):
                     return self._subscript(self.typed(items_node, RuleType.INTS), index)
                 case ast.BinOp(left=left, op=op, right=right) if type(op) in OPERATORS:
@@ -168,12 +171,33 @@ class RuleReader:
             if parameter.type is ParameterType.DEVICE:
                 raise Misuse("rules are the same on every device")
             return Argument(RuleType[parameter.type.name], parameter)
-        if name in MATH_CONSTANTS:
-            return Literal(RuleType.FLOAT, MATH_CONSTANTS[name])
-        if name in SCHEMA_DTYPES:
-            return Literal(RuleType.DTYPE, SCHEMA_DTYPES[name].name)
-        known = [*self.names, *self.parameters, "True", "False"]
-        raise Misuse(f"unknown name '{name}'{suggestion(name, known)}")
+        return _constant(name, [*self.taken, "True", "False"])
+
+    @property
+    def taken(self) -> set[str]:
+        return {*self.names, *self.parameters}
+
+    def _attribute(self, node: ast.Attribute) -> Rule:
+        if module_of(node, self.taken):
+            return _constant(node.attr, [*MATH_CONSTANTS, *SCHEMA_DTYPES])
+        if node.attr not in ("shape", "ndim", "dtype"):
+            raise Misuse(_OF_A_TENSOR)
+        return operate(node.attr, self.typed(node.value, RuleType.TENSOR))
+
+    def _dotted_call(self, name: str, nodes: Sequence[ast.expr]) -> Rule:
+        if name not in SIZE_METHODS or not nodes:
+            if name not in self.functions:
+                raise Misuse(_OF_A_TENSOR)
+            return self._call(name, nodes)
+        shape = operate("shape", self.typed(nodes[0], RuleType.TENSOR))
+        match name, nodes[1:]:
+            case "size", []:
+                return shape
+            case "size", [dim]:
+                return self._subscript(shape, dim)
+            case "dim" | "numel", []:
+                return operate("len" if name == "dim" else "prod", shape)
+        raise Misuse(f"{name}: too many positional arguments")
 
     def _list_part(self, node: ast.expr) -> Rule:
         if isinstance(node, ast.Starred):
@@ -190,13 +214,13 @@ class RuleReader:
         return operate("slice", items, start, stop)
 
     def _compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Rule:
-        if isinstance(op, ast.Is | ast.IsNot):
+        against_none = isinstance(right, ast.Constant) and right.value is None
+        if isinstance(op, ast.Is | ast.IsNot) or (against_none and type(op) in (ast.Eq, ast.NotEq)):
             subject = self.rule(left)
-            against_none = isinstance(right, ast.Constant) and right.value is None
             if not isinstance(subject, Argument) or not against_none:
                 raise Misuse("'is' only tests an argument for None")
             given = IsGiven(subject.parameter)
-            return given if isinstance(op, ast.IsNot) else operate("negation", given)
+            return given if isinstance(op, ast.IsNot | ast.NotEq) else operate("negation", given)
         name, swapped, negated = _COMPARISONS[type(op)]
         listed = right.elts if isinstance(right, ast.Tuple | ast.List) else []
         if name == "contains" and listed and not any(isinstance(n, ast.Starred) for n in listed):
@@ -204,12 +228,17 @@ class RuleReader:
         else:
             operands = [self.rule(left), self.rule(right)]
             holds = operate(name, *(reversed(operands) if swapped else operands))
+            match operands:
+                case [Argument(RuleType.STRING, word), Literal()] if word.optional:
+                    holds = _both(IsGiven(word), holds)
         return operate("negation", holds) if negated else holds
 
     def _call(self, name: str, nodes: Sequence[ast.expr]) -> Rule:
         if name not in self.functions:
             raise Misuse(unknown("function", name, self.functions))
         operands = [self.rule(node) for node in nodes]
+        if name == "len" and [operand.type for operand in operands] == [RuleType.TENSOR]:
+            return operate("item", operate("shape", operands[0]), literal(0))
         if name == "range" and len(operands) == 1:
             operands.insert(0, literal(0))
         if name in ("permute", "dense_strides") and len(nodes) == 2:
@@ -232,6 +261,15 @@ class RuleReader:
             message = "expected each dim once, or an argument declared under 'permutation:'"
             raise self.snippet.error(node, message)
         return Operation(RuleType.PERMUTATION, "to_dims", (rule,))
+
+
+def _constant(name: str, others: Sequence[str]) -> Literal:
+    """`others` are the names that an error may suggest."""
+    if name in MATH_CONSTANTS:
+        return Literal(RuleType.FLOAT, MATH_CONSTANTS[name])
+    if name in SCHEMA_DTYPES:
+        return Literal(RuleType.DTYPE, SCHEMA_DTYPES[name].name)
+    raise Misuse(f"unknown name '{name}'{suggestion(name, others)}")
 
 
 def literal(value: object) -> Literal:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from types import UnionType
@@ -10,13 +11,14 @@ from types import UnionType
 from ..diagnostics import Mistakes, SchemaError, listing
 from ..dtypes import BOOL, INT64
 from ..ir import primitives
-from ..ir.nodes import Check, Update, Value, Var
+from ..ir.nodes import Check, Update, Value, Var, is_from_scalars
 from ..limits import MAX_UNROLLED, Overrun, spend
 from .expressions import Expressions
 from .flow import BROKEN, RESULT, RETURNED, STOPPED
 from .modules import Provided
 from .names import names_read
 from .provided import list_items, report
+from .subscripts import Each, Subscripted
 from .syntax import Misuse, always_exits, assigned_names, is_docstring
 from .values import IntList, Unusable, Weak, describe, leaves
 
@@ -46,6 +48,7 @@ class Statements:
         self.unrolled = 0
         self.mistakes = Mistakes()
         self.failures = 0
+        expressions.add_up = self._add_up
 
     def run_to_end(self, statements: Sequence[ast.stmt]) -> object:
         """Runs a whole function, and gives its result, or raises each statement's mistake."""
@@ -60,7 +63,7 @@ class Statements:
         self.flow.set_exits(True, STOPPED, BROKEN, RETURNED)
 
     def run(self, statements: Sequence[ast.stmt]) -> None:
-        for position, statement in enumerate(statements):
+        for position, statement in enumerate(map(_without_assert, statements)):
             if self.flow.variables[STOPPED] is not False:
                 with self._recovering(statements[position:]):
                     self._unless(STOPPED, lambda: self.run(statements[position:]))  # noqa: B023
@@ -128,6 +131,8 @@ class Statements:
     def _statement(self, statement: ast.stmt) -> None:
         evaluate = self.expressions.evaluate
         match statement:
+            case ast.Assign(targets=[ast.Tuple(elts=names) as target], value=node):
+                self._assign(target, self.expressions.unpacked(node, len(names)))
             case ast.Assign(targets=targets, value=node):
                 value = evaluate(node)
                 for target in targets:
@@ -141,7 +146,7 @@ class Statements:
                 self.expressions.store(element, change, Update.ADD)
             case ast.AugAssign(target=target, op=op, value=node):
                 operands = evaluate(target), evaluate(node)
-                self._assign(target, self.expressions.binary(statement, op, *operands))
+                self._assign(target, self.expressions.operators.binary(statement, op, *operands))
             case ast.If(test=test, body=then, orelse=otherwise):
                 self._branch(test, then, otherwise)
             case ast.While(orelse=[_, *_]) | ast.For(orelse=[_, *_]):
@@ -163,6 +168,8 @@ class Statements:
             case ast.Expr(value=node) if not is_docstring(statement):
                 if evaluate(node) is not None:
                     raise Misuse("this value is not used; did you mean to return it?")
+            case ast.Import():
+                raise Misuse("a body needs no import for math, torch or F")
             case ast.FunctionDef() | ast.ImportFrom():
                 raise Misuse("functions and imports belong at the top level of a helper file")
 
@@ -170,12 +177,16 @@ class Statements:
         match target:
             case ast.Name(id=name):
                 for leaf in leaves(value):
-                    if isinstance(leaf, Var) and not leaf.hint:
+                    is_argument = isinstance(value, tuple) and is_from_scalars(leaf)
+                    if isinstance(leaf, Var) and not leaf.hint and not is_argument:
                         leaf.hint = name
                 self.flow.assign(name, value)
+                self.expressions.dtypes.pop(name, None)
             case ast.Tuple(elts=targets) | ast.List(elts=targets):
                 if isinstance(value, IntList):
                     value = list_items(self.arithmetic, value, len(targets))
+                elif isinstance(value, Subscripted):
+                    value = value.read(self.arithmetic, (Each(len(targets)),))
                 if not isinstance(value, tuple) or len(value) != len(targets):
                     raise Misuse(f"cannot unpack {describe(value)} into {len(targets)} names")
                 for part, item in zip(targets, value, strict=True):
@@ -213,18 +224,37 @@ class Statements:
         evaluate = self.expressions.evaluate
         match loop.iter:
             case ast.Call(func=func, args=args, keywords=[]) if evaluate(func) == Provided("range"):
-                self._for_range(loop, [evaluate(argument) for argument in args])
+                self._for_range(loop, *_range([*map(evaluate, args)]))
+            case ast.Call(func=func, args=[ast.Call(func=ast.Name(id="range"), args=args)]) if (
+                evaluate(func) == Provided("reversed")
+            ):
+                start, stop, step = _range([*map(evaluate, args)])
+                if abs(step) != 1:
+                    raise Misuse("only a range whose step is 1 or -1 can be reversed")
+                back = functools.partial(self.arithmetic.apply, primitives.SUBTRACT, "reversed")
+                self._for_range(loop, back(stop, step), back(start, step), -step)
             case _ if isinstance(items := evaluate(loop.iter), tuple):
                 self._unroll(loop, items)
             case _:
                 raise Misuse(f"expected a range or a tuple, but found {describe(items)}")
 
-    def _for_range(self, loop: ast.For, bounds: list[object]) -> None:
-        if not 1 <= len(bounds) <= 3:
-            raise Misuse("range takes from one to three integers")
-        start, stop, step = [0, *bounds, 1] if len(bounds) == 1 else [*bounds, 1][:3]
-        if not isinstance(step, int) or step == 0:
-            raise Misuse("the step of a range must be a constant, and not 0")
+    def _add_up(self, terms: ast.GeneratorExp) -> object:
+        """Runs `sum(x for ...)` as the loop that it stands for, whose variables are its own."""
+        total = f"@total{terms.lineno}.{terms.col_offset}"
+        loop: ast.stmt = ast.AugAssign(ast.Name(total, ast.Store()), ast.Add(), terms.elt)
+        for clause in reversed(terms.generators):
+            for test in reversed(clause.ifs):
+                loop = ast.If(test, [loop], [])
+            loop = ast.For(clause.target, clause.iter, [loop], [], None)
+        ast.fix_missing_locations(ast.copy_location(loop, terms))
+        before = dict(self.flow.variables)
+        self.flow.assign(total, 0)
+        self._statement(loop)
+        value = self.expressions.evaluate(ast.copy_location(ast.Name(total), terms))
+        self.flow.variables = before
+        return value
+
+    def _for_range(self, loop: ast.For, start: object, stop: object, step: int) -> None:
         arithmetic, counter = self.arithmetic, f"@counter{self.loop_depth}"
         first, limit = (
             Weak(arithmetic.convert(arithmetic.integer(bound, "a bound of a range"), INT64))
@@ -266,6 +296,24 @@ class Statements:
         if _has_own(ast.Break | ast.Continue, loop.body):
             for name in new_names:
                 self.flow.assign(name, Unusable(f"'{name}' is assigned only inside a loop"))
+
+
+def _range(bounds: list[object]) -> tuple[object, object, int]:
+    if not 1 <= len(bounds) <= 3:
+        raise Misuse("range takes from one to three integers")
+    start, stop, step = [0, *bounds, 1] if len(bounds) == 1 else [*bounds, 1][:3]
+    if not isinstance(step, int) or step == 0:
+        raise Misuse("the step of a range must be a constant, and not 0")
+    return start, stop, step
+
+
+def _without_assert(statement: ast.stmt) -> ast.stmt:
+    if not isinstance(statement, ast.Assert):
+        return statement
+    message = statement.msg or ast.Constant(f"expected {ast.unparse(statement.test)}")
+    failure = ast.Raise(ast.Call(ast.Name("ValueError"), [message], []), None)
+    branch = ast.If(ast.UnaryOp(ast.Not(), statement.test), [failure], [])
+    return ast.fix_missing_locations(ast.copy_location(branch, statement))
 
 
 def _has_own(jump: type | UnionType, body: Sequence[ast.stmt]) -> bool:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -31,7 +31,9 @@ from .functions import Compiler, Globals, signature_of
 from .modules import MATH_CONSTANTS, RESULT, Constant, Helper, Module, parameters_of
 from .names import evaluated_nodes, names_bound, names_read
 from .plans import SPLITS
+from .row_calls import across_row
 from .rules import FUNCTIONS, RuleReader
+from .spellings import starts_with_module
 from .syntax import Snippet
 
 _RULE_KEYS = (
@@ -85,7 +87,8 @@ class Survey:
         known = own | names_bound(snippet.statements)
         nodes = [*evaluated_nodes(snippet.statements)]
         called = {node.func for node in nodes if isinstance(node, ast.Call)}
-        for name in names_read(snippet.statements):
+        modules = _module_parts(snippet.statements, known)
+        for name in (name for name in names_read(snippet.statements) if name not in modules):
             if name in called:
                 if name.id not in (allowed := functions()):
                     hint = suggestion(name.id, allowed)
@@ -101,14 +104,18 @@ class Survey:
         local = dict.fromkeys(known | names_bound(code))
         surroundings = Globals(self.compiler, files)
         lookup = Expressions(snippet, Flow(Arithmetic(Builder(), FLOAT32), local), surroundings)
-        for node in evaluated_nodes(code):
+        modules = _module_parts(code, local)
+        for node in (node for node in evaluated_nodes(code) if node not in modules):
             with self.mistakes.noting():
                 match node:
-                    case ast.Name(id=name) | ast.Attribute(value=ast.Name(id=name)):
+                    case ast.Name(id=name):
                         if name not in local and not self._is_constant(name, files):
                             lookup.evaluate(node)
+                    case ast.Attribute(value=owner) if owner in modules:
+                        lookup.evaluate(node)
                     case ast.Call(func=ast.Name(id=name) as function) if name not in local:
-                        if isinstance(callee := lookup.evaluate(function), Helper):
+                        callee = lookup.evaluate(function)
+                        if isinstance(callee, Helper) and not across_row(callee):
                             _count_arguments(snippet, node, callee)
 
     def _is_constant(self, name: str, files: list[Module]) -> bool:
@@ -188,6 +195,12 @@ def constants_of(file: Snippet) -> dict[str, ast.expr]:
                 if types.isdisjoint(read.id for read in names_read([value])):
                     constants[name] = value
     return constants
+
+
+def _module_parts(code: Sequence[ast.AST], taken: Container[str]) -> set[ast.AST]:
+    """The nodes that spell a module, such as `torch` and `torch.special` in `torch.special.i0`."""
+    dotted = (node for node in evaluated_nodes(code) if isinstance(node, ast.Attribute))
+    return {node.value for node in dotted if starts_with_module(node, taken)}
 
 
 def _is_typing(statement: ast.stmt) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,19 +14,19 @@ from ..diagnostics import Location, Mistakes, SchemaError, Text, blank_block
 from ..limits import MAX_CODE_LENGTH, MAX_SYNTAX_DEPTH, Overrun, budgeted
 
 _ALLOWED = (
-    *(ast.Module, ast.FunctionDef, ast.arguments, ast.arg, ast.ImportFrom, ast.alias, ast.Expr),
-    *(ast.Assign, ast.AnnAssign, ast.AugAssign, ast.If, ast.While, ast.For, ast.Pass),
-    *(ast.Break, ast.Continue, ast.Return, ast.Raise),
+    *(ast.Module, ast.FunctionDef, ast.arguments, ast.arg, ast.Import, ast.ImportFrom, ast.alias),
+    *(ast.Expr, ast.Assign, ast.AnnAssign, ast.AugAssign, ast.If, ast.While, ast.For, ast.Pass),
+    *(ast.Break, ast.Continue, ast.Return, ast.Raise, ast.Assert),
     *(ast.Constant, ast.Name, ast.Tuple, ast.List, ast.Starred, ast.Subscript, ast.Slice),
     *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Attribute),
-    *(ast.Call, ast.keyword, ast.Lambda),
+    *(ast.Call, ast.keyword, ast.Lambda, ast.GeneratorExp, ast.comprehension),
     *(ast.operator, ast.unaryop, ast.boolop, ast.cmpop, ast.expr_context),
 )
+# What a helper file may import whole, to keep linters content.
+IMPORTS = {"math": "math", "torch": "torch", "F": "torch.nn.functional"}
 _PLAIN_NAMES = {
-    ast.Import: "'import' (write 'from ... import ...')",
-    ast.Assert: "'assert' (write 'if ...: raise ValueError(...)')",
-    ast.ListComp: "a comprehension",
-    ast.GeneratorExp: "a comprehension",
+    ast.ListComp: "a comprehension (write a 'for' loop, or 'sum(... for ...)')",
+    ast.Match: "'match' (write 'if' and 'elif')",
     ast.JoinedStr: "an f-string",
     ast.NamedExpr: "':='",
     ast.ClassDef: "a class",
@@ -143,6 +144,10 @@ def _mistake_in(node: ast.AST) -> str | None:
     if not is_supported(node):
         name = _PLAIN_NAMES.get(type(node), f"'{type(node).__name__.lower()}'")
         return f"{name} is not part of the kernel language"
+    if isinstance(node, ast.Import) and any(
+        IMPORTS.get(alias.asname or alias.name) != alias.name for alias in node.names
+    ):
+        return "only math, torch and F can be imported whole; write 'from ... import ...'"
     if isinstance(node, ast.Constant) and isinstance(node.value, str):
         return _NOT_TEXT.search(node.value) and "a string cannot hold NUL, or half a character"
     return None
@@ -189,8 +194,16 @@ def _syntax_error(text: Text, error: SyntaxError) -> SchemaError:
 
 
 def assigned_names(statements: list[ast.stmt]) -> list[str]:
-    names = (node for statement in statements for node in ast.walk(statement))
-    stored = (n.id for n in names if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
+    """Those of a generator are its own."""
+    pending, stored = deque[ast.AST](), []
+    for statement in statements:
+        pending.append(statement)
+        while pending:
+            match node := pending.popleft():
+                case ast.Name(id=name, ctx=ast.Store()):
+                    stored.append(name)
+                case _ if not isinstance(node, ast.GeneratorExp):
+                    pending += ast.iter_child_nodes(node)
     return list(dict.fromkeys(stored))
 
 

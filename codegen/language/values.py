@@ -6,17 +6,14 @@ dtypes, helpers, and typed IR values.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Iterator, Sized
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from types import EllipsisType
 
 from ..dtypes import DType
-from ..ir.nodes import Const, Update, Value, Var
+from ..ir.nodes import Const, Value, Var
 from ..limits import spend
 from .modules import Helper, Provided
-
-if TYPE_CHECKING:
-    from .arithmetic import Arithmetic
 
 
 @dataclass(frozen=True)
@@ -49,13 +46,10 @@ class IntList:
 
 
 @dataclass(frozen=True, eq=False)
-class Subscripted:
-    """Something that an indexed body can subscript: a tensor or the position."""
+class Described:
+    """A value that is no number, and says in errors what it is."""
 
     description: str
-    read: Callable[[Arithmetic, tuple[object, ...]], object]
-    write: Callable[[Arithmetic, tuple[object, ...], object, Update | None], None] | None = None
-    shape: IntList | None = None
 
 
 @dataclass(frozen=True)
@@ -91,12 +85,14 @@ def describe(value: object) -> str:
             return f"'{name}', which may be None (test it with 'is None' first)"
         case IntList():
             return "a list of ints"
-        case Subscripted(description=description):
+        case Described(description=description):
             return description
         case DType():
             return f"the dtype {value}"
         case Helper() | Provided():
             return "a function"
+        case EllipsisType():
+            return "'...'"
     return "None"
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from ..diagnostics import Mistakes, Text, gathered, unknown
+from ..diagnostics import Mistakes, SchemaError, Text, gathered, unknown
 from ..dtypes import ARRAY_DTYPES, GROUPS, SCHEMA_DTYPES, DType
 from .nodes import Field, Node
 from .parameters import read_dtype
@@ -86,7 +86,15 @@ def plain_or_mapping(plain: Form[_Value], mapping: Form[_Other]) -> Form[_Value 
 
 
 def one_or_by_name(value: Form[_Value]) -> Form[_Value | Named[_Value]]:
-    return plain_or_mapping(value, by_name(value, "a mapping"))
+    def one(node: Node) -> _Value:
+        try:
+            return value.read(node)
+        except SchemaError:
+            if not node.is_list:
+                raise
+        raise node.error("expected one value, or a mapping by name such as {a: ..., b: ...}")
+
+    return plain_or_mapping(Form(one, value.json), by_name(value, "a mapping"))
 
 
 def _flag(word: Text) -> bool:

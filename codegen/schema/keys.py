@@ -87,7 +87,7 @@ BODIES = {
     OpKind.POINTWISE: _body(
         OpKind.POINTWISE,
         "a [body](language.md) that sees one element of each input",
-        *("body", "kernel", "elementwise"),
+        *("body", "kernel", "elementwise", "forward"),
     ),
     OpKind.ROWWISE: _body(
         OpKind.ROWWISE, "a [body](language.md#rowwise-bodies) that also reduces across its row"

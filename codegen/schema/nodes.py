@@ -170,12 +170,17 @@ def _syntax_error(source: Source, error: yaml.MarkedYAMLError) -> SchemaError:
     if error.context_mark and re.search("quoted scalar|simple key", error.context or ""):
         offset = error.context_mark.index  # The parser gave up long after the mistake.
     message = "invalid YAML: " + ", ".join(filter(None, (error.context, error.problem)))
+    before = source.content[source.content.rfind("\n", 0, offset) + 1 : offset]
     if source.content[offset : offset + 1] == "\t":
         message = "invalid YAML: a tab cannot indent or separate; use spaces"
     elif source.content.startswith("```", offset):
         message = "this is a Markdown code fence, and not YAML; remove the line"
     elif "simple key" in message:
         message = "invalid YAML: expected 'key: value', with a space after the colon"
+    elif re.match(r"[ -]*func:.*\(", before) and "mapping values" in message:
+        message = "a signature has each type before its name, as in 'f(Tensor x, float eps=1e-6)'"
+    elif re.match(r" *(shape|over|strides): *\[", before):
+        message = "YAML cannot read this as a list; write it in round brackets"
     elif "flow" in message:
         message += f"; {_COMMA_HINT}"
     elif any(word in message for word in ("alias", "mapping values", "block mapping")):

@@ -121,7 +121,7 @@ CASES = {
     ),
     "each dtype's own": body("a = §x & 1\n§return 0.5", "all"),
     "a branch that no dtype takes": body("return §nope if T == bool else x"),
-    "syntax": body("§assert x\ny = §[v for v in x]\nreturn §z + y"),
+    "syntax": body("§del x\ny = §[v for v in x]\nreturn §z + y"),
     "rules and a body": """
         - func: f(Tensor x, int n) -> Tensor
           dtypes: floating
@@ -191,13 +191,13 @@ CASES = {
     "a helper file's form": with_helper(
         "g(x) + h(x) + §j(x)",
         """
-        §import math
+        §import os
 
         def g(x):
             return (x +§)
 
         def h(x):
-            §assert x > 0
+            §del x
             return math.exp(g(x)) + §y
 
         def k(x)§
