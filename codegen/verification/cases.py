@@ -19,7 +19,7 @@ from .floats import Array, format_of, is_floating, widen
 from .references import Arguments
 from .subjects import Subject
 
-# Every tail of a vector or two, both sides of unrolled blocks, and enough to share among threads.
+# Every tail of a vector or two, both sides of unrolled blocks, and enough for several tiles.
 ELEMENTWISE_LENGTHS = (*range(19), 31, 32, 33, 63, 64, 65, 127, 128, 129, 255, 257, 1031, 70_001)
 _TESTS = (
     *(primitives.LESS, primitives.LESS_EQUAL, primitives.MORE, primitives.MORE_EQUAL),

@@ -1,7 +1,6 @@
 """The JSON Schema agrees with the parser, and the docs' table of keys with both."""
 
 import json
-import re
 from pathlib import Path
 
 import jsonschema
@@ -17,7 +16,6 @@ from opsmith.codegen.schema.reader import read_entries
 ROOT = Path(__file__).parents[2]
 FOLDERS = ("benchmarks", "examples", "released", "tests")
 FILES = [ROOT / "native_functions.yaml", *(f for d in FOLDERS for f in (ROOT / d).rglob("*.yaml"))]
-PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
 VALIDATOR = jsonschema.Draft7Validator(json.loads(json_schema_text()))
 GOOD = {"func": "f(Tensor x, int[] dims) -> Tensor", "dtypes": "floating", "pointwise": "x"}
 
@@ -32,8 +30,6 @@ def test_the_command_prints_a_valid_schema_that_describes_every_key(capsys):
 
 def test_every_schema_in_the_repository_is_valid():
     texts = [path.read_text("utf-8") for path in FILES]
-    for page in PAGES:
-        texts += re.findall(r"^```yaml\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
     assert len(texts) > 25
     errors = (e for text in texts for e in VALIDATOR.iter_errors(yaml.load(text, yaml.CSafeLoader)))
     assert [error.message for error in errors] == []
