@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
@@ -23,11 +23,12 @@ _BRIDGES: dict[str | tuple[str, ...], str] = {
 
 def call(op: Op, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """The call's result, or NotImplemented if the core is to raise its own error."""
-    values = list(_flattened([*args, *kwargs.values()]))
-    for value in values:
-        if hook := getattr(type(value), "__opsmith_call__", None):
-            return hook(value, op, args, kwargs)
-    if bridge := _bridge_for(frozenset(map(type, values))):
+    values = [*args, *kwargs.values()]
+    types = frozenset(map(type, values))
+    if _has_sequence(types):
+        values = _flattened(values)
+        types = frozenset(map(type, values))
+    if bridge := _bridge_for(types):
         return bridge(op, args, kwargs)
     if "torch" in sys.modules and any(type(v) is str and v == "meta" for v in values):
         return import_module("opsmith.torch").call(op, args, kwargs)
@@ -46,7 +47,14 @@ def call_functionally(overload: Overload, arguments: Sequence[Any]) -> tuple[Any
 
 
 @functools.lru_cache(256)
+def _has_sequence(types: frozenset[type]) -> bool:
+    return any(issubclass(kind, tuple | list) for kind in types)
+
+
+@functools.lru_cache(256)
 def _bridge_for(types: frozenset[type]) -> Callable[..., Any] | None:
+    if any(hasattr(kind, "__opsmith_call__") for kind in types):
+        return _call_hook
     names = {f"{base.__module__}.{base.__name__}" for kind in types for base in kind.__mro__}
     for prefixes, bridge in _BRIDGES.items():
         if any(name.startswith(prefixes) for name in names):
@@ -55,6 +63,11 @@ def _bridge_for(types: frozenset[type]) -> Callable[..., Any] | None:
     return None
 
 
-def _flattened(values: Sequence[Any]) -> Iterator[Any]:
-    for value in values:
-        yield from value if isinstance(value, tuple | list) else (value,)
+def _call_hook(op: Op, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    values = _flattened([*args, *kwargs.values()])
+    first = next(value for value in values if hasattr(type(value), "__opsmith_call__"))
+    return type(first).__opsmith_call__(first, op, args, kwargs)
+
+
+def _flattened(values: Sequence[Any]) -> list[Any]:
+    return [item for v in values for item in (v if isinstance(v, tuple | list) else (v,))]

@@ -20,6 +20,8 @@ from opsmith.jax.site import spread
 from opsmith.overloads import choose
 
 _SPELLED = frozenset({bool, int, float, str, tuple, list, type(None)})
+# The types of the arrays with data that have been met, since `isinstance` is slow on them.
+_CONCRETE: set[type] = set()
 _PLACING = frozenset({"out", "like", "device"})
 
 
@@ -57,11 +59,14 @@ def call(op: Op, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     values, arrays = (*args, *kwargs.values()), []
     spellings: list[object] = []
     for value in values:
-        if type(value) in _SPELLED:
-            spellings.append(repr(value))
-        elif isinstance(value, jax.Array) and not isinstance(value, jax.core.Tracer):
+        if type(value) in _CONCRETE:
             spellings.append(None)
             arrays.append(value)
+        elif type(value) in _SPELLED:
+            spellings.append(repr(value))
+        elif isinstance(value, jax.Array) and not isinstance(value, jax.core.Tracer):
+            _CONCRETE.add(type(value))
+            return call(op, args, kwargs)
         elif isinstance(value, type | np.dtype):
             spellings.append((type(value), value))
         else:
@@ -74,9 +79,10 @@ def call(op: Op, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
             shortcut.prepare(op, len(args), tuple(kwargs), values)
         try:
             results = shortcut.program(*arrays)
-            first = results[0] if type(results) is tuple else results
-            if shortcut.waits and not isinstance(first, jax.core.Tracer):
-                first.block_until_ready()
+            if shortcut.waits:
+                first = results[0] if type(results) is tuple else results
+                if not isinstance(first, jax.core.Tracer):
+                    first.block_until_ready()
             return results
         except Exception:
             pass  # The long way raises the right error, or reads a size from the data.

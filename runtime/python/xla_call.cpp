@@ -6,9 +6,14 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
 
 #include "core/call.h"
 #include "core/cpu_backend.h"
@@ -57,20 +62,30 @@ Target find_target(const CallFrame& frame) {
   return found->second;
 }
 
-opsmith_view view_of(const Buffers& buffers, int64_t index) {
+void read_buffer(const Buffers& buffers, int64_t index, opsmith_view& view) {
   if (index >= buffers.count) refuse_call("has too few buffers");
   const Buffer& buffer = *buffers.items[index];
   const int* dtype = std::find(std::begin(kDataTypes), std::end(kDataTypes), buffer.dtype);
   if (dtype == std::end(kDataTypes) || buffer.ndim > OPSMITH_MAX_DIMS) {
     refuse_call("has a buffer of a dtype or a rank that no op takes");
   }
-  opsmith_view view;
   view.data = static_cast<char*>(buffer.data);
   view.dtype = static_cast<opsmith_dtype>(dtype - kDataTypes);
   view.ndim = static_cast<int32_t>(buffer.ndim);
   std::copy_n(buffer.shape, buffer.ndim, view.shape);
   core::lay_out_contiguous(view);
+}
+
+opsmith_view view_of(const Buffers& buffers, int64_t index) {
+  opsmith_view view;
+  read_buffer(buffers, index, view);
   return view;
+}
+
+// A call is too large for the stack of a thread that is not ours, and slow to allocate and free.
+core::Call* start_call(const opsmith_op& op) {
+  thread_local const std::unique_ptr<std::optional<core::Call>> call(new std::optional<core::Call>);
+  return &call->emplace(op);
 }
 
 // Reads the `arguments` attribute.
@@ -93,6 +108,17 @@ class Words {
 };
 
 // XLA's threads flush subnormals to zero, and a pool that one of them starts would inherit that.
+#ifdef __x86_64__
+// The whole environment has the x87's state too, which no kernel uses, and takes 0.2 us to swap.
+class DefaultFloatingPoint {
+ public:
+  DefaultFloatingPoint() { _mm_setcsr(_MM_MASK_MASK); }
+  ~DefaultFloatingPoint() { _mm_setcsr(former_); }
+
+ private:
+  const unsigned former_ = _mm_getcsr();
+};
+#else
 class DefaultFloatingPoint {
  public:
   DefaultFloatingPoint() {
@@ -104,25 +130,29 @@ class DefaultFloatingPoint {
  private:
   std::fenv_t former_;
 };
+#endif
 
 // Results go straight into XLA's buffers. One that JAX narrows, or that may shrink, is staged.
 class XlaCall : private core::Host {
  public:
   XlaCall(const CallFrame& frame, const opsmith_op& op)
-      : frame_(frame), op_(op), call_(new core::Call(op)) {
+      : frame_(frame), op_(op), call_(start_call(op)) {
     Words words(attribute<Array>(frame, "arguments", kArrayAttribute));
     default_float_ = words.next() ? OPSMITH_FLOAT64 : OPSMITH_FLOAT32;
     is_deterministic_ = words.next();
-    std::vector<std::pair<opsmith_view*, int32_t>> ranks;
+    opsmith_view* arrays[OPSMITH_MAX_PARAMETERS];
+    int count = 0;
     for (int index = 0; index < op.parameter_count; ++index) {
       if (!read_argument(index, words)) continue;
-      opsmith_view& view = call_->set_array(index);
-      view = view_of(frame.arguments, ranks.size());
+      opsmith_view& view = *(arrays[count] = &call_->set_array(index));
+      read_buffer(frame.arguments, count++, view);
       // JAX promotes as PyTorch does, but that a zero-dim array counts like any other.
-      ranks.emplace_back(&view, std::exchange(view.ndim, 1));
+      view.ndim = 1;
     }
     call_->resolve_dtypes(*this);
-    for (const auto& [view, ndim] : ranks) view->ndim = ndim;
+    for (int index = 0; index < count; ++index) {
+      arrays[index]->ndim = static_cast<int32_t>(frame.arguments.items[index]->ndim);
+    }
     for (int result = 0; result < op.result_count; ++result) {
       if (!call_->is_absent(result)) buffers_[result] = buffer_count_++;
     }
@@ -204,8 +234,7 @@ class XlaCall : private core::Host {
   }
 
   const opsmith_op& op_;
-  // It is too large for the stack of a thread that is not ours.
-  const std::unique_ptr<core::Call> call_;
+  core::Call* const call_;
   opsmith_dtype default_float_;
   int buffers_[OPSMITH_MAX_RESULTS];
   int buffer_count_ = 0;
