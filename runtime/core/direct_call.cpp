@@ -28,8 +28,10 @@ DirectCall::DirectCall(const opsmith_op& op) : op_(op) {
       if (sources_[index] == OPSMITH_ANY_INTEGER) sources_[index] = OPSMITH_INT64;
       if (sources_[index] == OPSMITH_FIRST_VARIABLE && !parameter.follows && leading_input_ < 0)
         leading_input_ = index;
-    } else if (!parameter.has_default || parameter.type == OPSMITH_DEVICE_PARAMETER) {
+    } else if (parameter.type == OPSMITH_DEVICE_PARAMETER) {
       return;
+    } else if (!parameter.has_default) {
+      required_ |= uint64_t{1} << index;
     } else if (parameter.type == OPSMITH_SCALAR_PARAMETER) {
       scalars.push_back(argument);
     }
@@ -49,6 +51,20 @@ DirectCall::DirectCall(const opsmith_op& op) : op_(op) {
     kernels_[dtype] = kernels[rank_in(allowed, dtype)];
   }
   input_count_ = inputs;
+}
+
+bool DirectCall::adapt_number(int parameter, opsmith_dtype dtype, opsmith_argument& number) const {
+  switch (op_.parameters[parameter].type) {
+    case OPSMITH_FLOAT_PARAMETER:
+      number.tag = OPSMITH_IS_FLOAT;
+      return true;
+    case OPSMITH_INT_PARAMETER:
+      return number.tag == OPSMITH_IS_INT;
+    case OPSMITH_SCALAR_PARAMETER:
+      return takes_scalar(dtype, number);
+    default:
+      return false;
+  }
 }
 
 bool DirectCall::convert_number(int input, opsmith_dtype dtype, const opsmith_argument& number,

@@ -11,8 +11,8 @@
 
 namespace opsmith::core {
 
-// A pointwise op on the CPU, given only its leading tensors: numbers, and arrays of one shape that
-// need no conversion. The host checks that, and provides the result.
+// A pointwise op on the CPU whose inputs are numbers, and arrays of one shape and layout that need
+// no conversion. Any other argument is a number. The host checks that, and provides the result.
 class DirectCall {
  public:
   explicit DirectCall(const opsmith_op& op);
@@ -32,14 +32,24 @@ class DirectCall {
     return sources_[operand] >= 0 ? static_cast<opsmith_dtype>(sources_[operand]) : dtype;
   }
 
+  // Whether the result has the dim order of the inputs.
+  bool follows_layout() const { return op_.results[0].layout == OPSMITH_LIKE_INPUTS; }
+  // Whether the kernel takes a repeated value of this dtype without widening it.
+  bool repeats_as_it_is(opsmith_dtype dtype) const { return repeated_dtype(op_, dtype) == dtype; }
+
+  const std::vector<opsmith_argument>& defaults() const { return defaults_; }
+  // A bit for each parameter after the inputs that has no default.
+  uint64_t required() const { return required_; }
+  // Says whether a parameter that is no tensor takes the int or float, and tags it as it does.
+  bool adapt_number(int parameter, opsmith_dtype dtype, opsmith_argument& number) const;
+
   // Says whether the input takes the number as it is, and if so converts it for the kernel.
   bool convert_number(int input, opsmith_dtype dtype, const opsmith_argument& number,
                       Element& element) const;
 
-  // The host has set the span's count, and each operand's data and step.
+  // The host has set the span's count and arguments, and each operand's data and step.
   void run(opsmith_dtype dtype, opsmith_span& span) const {
     span.rows = 1;
-    span.arguments = defaults_.data();
     span.fault.check = 0;
     kernels_[dtype](&span);
     if (span.fault.check) throw fault_error(op_, span.fault);
@@ -64,6 +74,7 @@ class DirectCall {
   const opsmith_op& op_;
   int input_count_ = 0;
   int leading_input_ = -1;
+  uint64_t required_ = 0;
   int sources_[OPSMITH_MAX_OPERANDS];
   opsmith_cpu_kernel kernels_[OPSMITH_DTYPE_COUNT] = {};
   std::vector<opsmith_argument> defaults_;

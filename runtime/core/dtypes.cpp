@@ -1,28 +1,20 @@
 #include "core/dtypes.h"
 
 #include <algorithm>
-#include <iterator>
 
 namespace opsmith::core {
 namespace {
 
-constexpr const char* kNames[] = {"bool",    "uint8",   "int8",          "int16",
-                                  "int32",   "int64",   "float16",       "bfloat16",
-                                  "float32", "float64", "float8_e4m3fn", "float8_e5m2"};
-static_assert(std::size(kNames) == OPSMITH_DTYPE_COUNT);
-
 constexpr DtypeSet kByteDtypes = set_of(OPSMITH_UINT8) | set_of(OPSMITH_INT8);
 
 }  // namespace
-
-const char* dtype_name(opsmith_dtype dtype) { return kNames[dtype]; }
 
 std::string describe(DtypeSet dtypes) {
   std::string text;
   for (int dtype = 0; dtype < OPSMITH_DTYPE_COUNT; ++dtype) {
     if (!(dtypes >> dtype & 1)) continue;
     if (!text.empty()) text += dtypes >> dtype == 1 ? " or " : ", ";
-    text += kNames[dtype];
+    text += kDtypeFacts[dtype].name;
   }
   return text;
 }

@@ -4,6 +4,7 @@
 #include <opsmith/abi.h>
 #include <opsmith/scalar.h>
 
+#include <iterator>
 #include <string>
 
 namespace opsmith::core {
@@ -43,7 +44,37 @@ constexpr opsmith_dtype signed_of_size(int bytes) {
   return bytes == 4 ? OPSMITH_INT32 : OPSMITH_INT64;
 }
 
-const char* dtype_name(opsmith_dtype dtype);
+// DLPack's type codes.
+enum class DtypeKind : uint8_t {
+  kSigned = 0,
+  kUnsigned = 1,
+  kFloat = 2,
+  kBrainFloat = 4,
+  kBool = 6,
+  kFloat8E4M3FN = 10,
+  kFloat8E5M2 = 12
+};
+
+struct DtypeFacts {
+  const char* name;
+  DtypeKind kind;
+};
+
+constexpr DtypeFacts kDtypeFacts[] = {{"bool", DtypeKind::kBool},
+                                      {"uint8", DtypeKind::kUnsigned},
+                                      {"int8", DtypeKind::kSigned},
+                                      {"int16", DtypeKind::kSigned},
+                                      {"int32", DtypeKind::kSigned},
+                                      {"int64", DtypeKind::kSigned},
+                                      {"float16", DtypeKind::kFloat},
+                                      {"bfloat16", DtypeKind::kBrainFloat},
+                                      {"float32", DtypeKind::kFloat},
+                                      {"float64", DtypeKind::kFloat},
+                                      {"float8_e4m3fn", DtypeKind::kFloat8E4M3FN},
+                                      {"float8_e5m2", DtypeKind::kFloat8E5M2}};
+static_assert(std::size(kDtypeFacts) == OPSMITH_DTYPE_COUNT);
+
+inline const char* dtype_name(opsmith_dtype dtype) { return kDtypeFacts[dtype].name; }
 
 // Such as "float16, float32 or float64".
 std::string describe(DtypeSet dtypes);

@@ -26,6 +26,14 @@ enum class Access { kRead, kWrite };
 
 struct Overload;
 
+// The arguments of a vectorcall. Passed by value, they would be loaded wider than they were stored,
+// which stalls.
+struct Arguments {
+  PyObject* const* values;
+  Py_ssize_t count;
+  PyObject* keywords;
+};
+
 // Where an object is at fault, methods throw core::Error with a message that reads on from the
 // argument's name, as in "is read-only".
 class ArrayLibrary {
@@ -48,15 +56,20 @@ class ArrayLibrary {
   virtual bool needs_gradient(PyObject* /*array*/) { return false; }
 
   // The result, if the arguments are this library's and suit the overload's direct call, and else
-  // null. `out` may be null.
-  virtual PyObject* try_direct(const Overload&, PyObject* const* /*inputs*/, PyObject* /*out*/) {
-    return nullptr;
-  }
+  // null.
+  virtual PyObject* try_direct(const Overload&, const Arguments&) { return nullptr; }
 
   // Returns the array that `view` shows: empty if that is `array`, or else a copy of an input whose
   // memory could not be read as it is.
   virtual Object read(PyObject* array, Access access, opsmith_view& view, Device& device) = 0;
-  // The same for an array that an op has just returned, which needs no checks.
+  // `serves` and then `read`, whose result goes to `copy`.
+  virtual bool read_if_served(PyObject* array, Access access, opsmith_view& view, Device& device,
+                              Object& copy) {
+    if (!serves(array)) return false;
+    copy = read(array, access, view, device);
+    return true;
+  }
+  // The same as `read`, for an array that an op has just returned, which needs no checks.
   virtual void read_result(PyObject* array, opsmith_view& view, Device& device) {
     read(array, Access::kRead, view, device);
   }
@@ -107,6 +120,8 @@ ArrayLibrary* find_library(Test&& test) {
 }
 
 inline ArrayLibrary* library_of(PyObject* array) {
+  if (has_type(array, numpy_library.array_type)) return &numpy_library;
+  if (has_type(array, torch_library.array_type)) return &torch_library;
   return find_library(
       [=](ArrayLibrary& library) { return is_instance(array, library.array_type); });
 }
@@ -118,7 +133,7 @@ ArrayLibrary& default_library();
 ArrayLibrary* only_gpu_library();
 
 // Offers the call to NumPy's short cut, and then to PyTorch's.
-PyObject* try_direct_call(const Overload& overload, PyObject* const* inputs, PyObject* out);
+PyObject* try_direct_call(const Overload& overload, const Arguments& given);
 
 // A NumPy scalar as the Python number of the same value, or empty for any other object.
 Object unwrap_numpy_scalar(PyObject* object);

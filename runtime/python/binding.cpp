@@ -50,6 +50,13 @@ std::string describe_mismatch(const opsmith_parameter& parameter, PyObject* obje
          (bad_item ? to_text(object) : type_name(object));
 }
 
+// Gives false. It words the reason only if that is asked for.
+template <class Reason>
+bool explain(std::string* mismatch, Reason&& reason) {
+  if (mismatch) *mismatch = reason();
+  return false;
+}
+
 void set_int(opsmith_argument& argument, int64_t value) {
   argument.tag = OPSMITH_IS_INT;
   argument.integer = value;
@@ -84,31 +91,31 @@ Overload::Overload(const opsmith_op& op) : op(&op), direct(op) {
   names.push_back(intern("like"));
 }
 
-bool Invocation::bind(PyObject* const* arguments, Py_ssize_t count, PyObject* keywords,
-                      std::string& mismatch) {
-  if (count > overload_.positional_count) {
-    mismatch = "takes at most " + std::to_string(overload_.positional_count) +
-               " positional arguments, but got " + std::to_string(count);
-    return false;
+bool Invocation::bind(const Arguments& given, std::string* mismatch) {
+  if (given.count > overload_.positional_count) {
+    return explain(mismatch, [&] {
+      return "takes at most " + std::to_string(overload_.positional_count) +
+             " positional arguments, but got " + std::to_string(given.count);
+    });
   }
   PyObject* named[OPSMITH_MAX_PARAMETERS + 2];
-  if (keywords && !match(arguments + count, count, keywords, named, mismatch)) return false;
+  if (given.keywords && !match(given, named, mismatch)) return false;
 
   for (int index = 0; index < op_.parameter_count; ++index) {
     const opsmith_parameter& parameter = op_.parameters[index];
-    PyObject* object = index < count ? arguments[index] : keywords ? named[index] : nullptr;
-    if ((objects_[index] = object)) {
+    PyObject* object = objects_[index] = index < given.count ? given.values[index]
+                                         : given.keywords    ? named[index]
+                                                             : nullptr;
+    if (object) {
       if (naming(parameter.name, [&] { return bind_argument(index, object); })) continue;
-      if (!handed_over_) mismatch = describe_mismatch(parameter, object);
-      return false;
+      return explain(mismatch, [&] { return describe_mismatch(parameter, object); });
     }
     if (!parameter.has_default) {
-      mismatch = argument_name(parameter.name) + " is missing";
-      return false;
+      return explain(mismatch, [&] { return argument_name(parameter.name) + " is missing"; });
     }
     bind_default(index);
   }
-  if (!keywords) return finish_binding(nullptr, nullptr);
+  if (!given.keywords) return finish_binding(nullptr, nullptr);
   return finish_binding(named[op_.parameter_count], named[op_.parameter_count + 1]);
 }
 
@@ -177,18 +184,18 @@ bool Invocation::hand_over(ArrayLibrary* declining) {
 }
 
 // Sorts the values of keyword arguments into `named`, in the order of the overload's names.
-bool Invocation::match(PyObject* const* values, Py_ssize_t positional_count, PyObject* keywords,
-                       PyObject** named, std::string& mismatch) const {
+bool Invocation::match(const Arguments& given, PyObject** named, std::string* mismatch) const {
   std::fill_n(named, overload_.names.size(), nullptr);
-  for (Py_ssize_t index = 0; index < PyTuple_GET_SIZE(keywords); ++index) {
-    PyObject* keyword = PyTuple_GET_ITEM(keywords, index);
+  for (Py_ssize_t index = 0; index < PyTuple_GET_SIZE(given.keywords); ++index) {
+    PyObject* keyword = PyTuple_GET_ITEM(given.keywords, index);
     const int place = find_keyword(keyword);
-    if (place < positional_count) {
-      mismatch = argument_name(to_text(keyword)) +
-                 (place < 0 ? " is not one that it takes" : " is given twice");
-      return false;
+    if (place < given.count) {
+      return explain(mismatch, [&] {
+        return argument_name(to_text(keyword)) +
+               (place < 0 ? " is not one that it takes" : " is given twice");
+      });
     }
-    named[place] = values[index];
+    named[place] = given.values[given.count + index];
   }
   return true;
 }
@@ -227,14 +234,13 @@ bool Invocation::bind_value(int index, PyObject* object) {
   opsmith_argument& argument = call_.argument(index);
   switch (parameter.type) {
     case OPSMITH_INT_PARAMETER: {
-      const std::optional<int64_t> value = parse_int(object);
-      if (value) set_int(argument, *value);
-      return value.has_value();
+      int64_t value;
+      if (!parse_int(object, value)) return false;
+      set_int(argument, value);
+      return true;
     }
-    case OPSMITH_INTS_PARAMETER: {
-      Object storage = parse_ints(object, parameter.length, argument);
-      return storage && keep(std::move(storage));
-    }
+    case OPSMITH_INTS_PARAMETER:
+      return parse_ints(object, parameter.length, ints_, argument);
     case OPSMITH_STRING_PARAMETER:
       argument.tag = OPSMITH_IS_STRING;
       return (argument.pointer = parse_string(object)) != nullptr;
@@ -284,21 +290,22 @@ inline bool Invocation::bind_tensor(int index, PyObject* object) {
 
 inline bool Invocation::add_array(const char* name, int parameter, ArrayLibrary& library,
                                   PyObject* object, opsmith_view& view) {
-  if (manner_.may_hand_over &&
-      !((array_count_ > 0 || library.serves_now(overload_)) && library.serves(object))) {
-    return hand_over(&library);
-  }
-  if (manner_.records && library.needs_gradient(object)) {
-    if (parameter < 0) return hand_over(&library);
-    wanted_ |= uint64_t{1} << parameter;
-  }
   const bool written = parameter < 0 || op_.parameters[parameter].mutated;
   const Access access = written ? Access::kWrite : Access::kRead;
-  Array& array = arrays_[array_count_++] = {name, parameter, access, &library, {}, object, &view};
-  writes_arguments_ |= written;
-  if (Object copy = library.read(object, access, view, array.device)) {
-    array.object = keep(std::move(copy));
+  Array& array = arrays_[array_count_] = {name, parameter, access, &library, {}, object, &view};
+  Object copy;
+  if (!manner_.may_hand_over) {
+    copy = library.read(object, access, view, array.device);
+  } else if ((array_count_ == 0 && !library.serves_now(overload_)) ||
+             !library.read_if_served(object, access, view, array.device, copy)) {
+    return hand_over(&library);
   }
+  if (copy) array.object = keep(std::move(copy));
+  ++array_count_;
+  writes_arguments_ |= written;
+  if (!manner_.records || !library.needs_gradient(object)) return true;
+  if (parameter < 0) return hand_over(&library);
+  wanted_ |= uint64_t{1} << parameter;
   return true;
 }
 

@@ -61,7 +61,7 @@ void Composition::call(bool built_in, const char* name, const char* overload,
     PyTuple_SET_ITEM(names.get(), index - positional,
                      keyword_name(callee, index < count ? keywords[index].name : "like").release());
   }
-  PyObject* returned = call_inner(op, arguments, positional, names.get(), records_);
+  PyObject* returned = call_inner(op, {arguments, positional, names.get()}, records_);
   if (!returned) pass_on_error();
   const Object owner(returned);
   for (int index = 0; index < callee.returned_count; ++index) {

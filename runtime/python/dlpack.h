@@ -35,4 +35,7 @@ struct ExchangeApi {
 // Fills in `view` from `tensor`, which shows `array`, and returns its device.
 Device read(const Tensor& tensor, PyObject* array, opsmith_view& view);
 
+// Gives OPSMITH_DTYPE_COUNT for one that is not supported.
+opsmith_dtype dtype_of(const Tensor& tensor);
+
 }  // namespace opsmith::python::dlpack

@@ -7,6 +7,7 @@
 
 #include "core/error.h"
 #include "python/described.h"
+#include "python/values.h"
 
 namespace opsmith::python {
 
@@ -25,11 +26,6 @@ auto naming(const char* name, Parse&& parse) {
 // An op of the C table, with the Python objects that calling it needs.
 struct Overload {
   explicit Overload(const opsmith_op& op);
-
-  bool is_only_out(PyObject* keywords) const {
-    return PyTuple_GET_SIZE(keywords) == 1 &&
-           PyTuple_GET_ITEM(keywords, 0) == names[op->parameter_count];
-  }
 
   const opsmith_op* op;
   core::DirectCall direct;
@@ -79,10 +75,9 @@ class Invocation final : private core::Host {
     for (int index = 0; index < kept_count_; ++index) Py_DECREF(kept_[index]);
   }
 
-  // Takes a vectorcall's arguments. If they do not suit the signature, it returns false and says
-  // why in `mismatch`: that is routine for an op with overloads, and too slow to throw.
-  bool bind(PyObject* const* arguments, Py_ssize_t count, PyObject* keywords,
-            std::string& mismatch);
+  // If the arguments do not suit the signature, it returns false, and says why in any `mismatch`:
+  // that is routine for an op with overloads, and too slow to throw.
+  bool bind(const Arguments& given, std::string* mismatch);
 
   // The same for a value of each parameter, in order. `like` counts only where there is no array.
   void bind_in_order(PyObject* const* arguments, PyObject* out, PyObject* like);
@@ -132,8 +127,7 @@ class Invocation final : private core::Host {
   };
 
   // binding.cpp
-  bool match(PyObject* const* values, Py_ssize_t positional_count, PyObject* keywords,
-             PyObject** named, std::string& mismatch) const;
+  bool match(const Arguments& given, PyObject** named, std::string* mismatch) const;
   int find_keyword(PyObject* keyword) const;
   bool bind_argument(int parameter, PyObject* object);
   bool bind_tensor(int parameter, PyObject* object);
@@ -192,6 +186,7 @@ class Invocation final : private core::Host {
   PyObject* results_[OPSMITH_MAX_RESULTS];
   Array arrays_[OPSMITH_MAX_PARAMETERS + OPSMITH_MAX_RESULTS];
   PyObject* kept_[kMostKept];
+  IntStorage ints_;
   core::Call call_;
 };
 

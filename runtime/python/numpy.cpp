@@ -1,10 +1,9 @@
 // NumPy arrays, through its C API.
 #include "python/arrays.h"
 
-#include "core/cast.h"
 #include "core/error.h"
 #include "core/system.h"
-#include "python/invocation.h"
+#include "python/direct.h"
 #include "python/numpy_api.h"
 #include "python/numpy_memory.h"
 
@@ -24,41 +23,8 @@ constexpr core::DtypeSet kFromMlDtypes = core::set_of(OPSMITH_BFLOAT16) | core::
 PyArrayObject* as_array(PyObject* object) { return reinterpret_cast<PyArrayObject*>(object); }
 PyArray_Descr* as_descr(PyObject* object) { return reinterpret_cast<PyArray_Descr*>(object); }
 PyObject* as_object(PyArray_Descr* descr) { return reinterpret_cast<PyObject*>(descr); }
-npy_intp* as_sizes(int64_t* sizes) { return reinterpret_cast<npy_intp*>(sizes); }
-
-// A Python float, or an int of 64 bits.
-bool parse_plain_number(PyObject* object, opsmith_argument& number) {
-  if (PyFloat_CheckExact(object)) {
-    number.tag = OPSMITH_IS_FLOAT;
-    number.real = PyFloat_AS_DOUBLE(object);
-    return true;
-  }
-  if (!PyLong_CheckExact(object)) return false;
-  int overflow;
-  number.tag = OPSMITH_IS_INT;
-  number.integer = PyLong_AsLongLongAndOverflow(object, &overflow);
-  return !overflow;
-}
-
-// Contiguous copies of the strided vectors of a direct call.
-class Gathered {
- public:
-  // Gives null if the array is no vector, or there is no room.
-  char* add(PyArrayObject* array, opsmith_dtype dtype) {
-    if (PyArray_NDIM(array) != 1) return nullptr;
-    const int64_t count = PyArray_DIM(array, 0), size = size_of(dtype);
-    if (used_ + count * size > kCapacity) return nullptr;
-    char* copy = bytes_ + std::exchange(used_, used_ + count * size);
-    core::convert(copy, dtype, size, PyArray_BYTES(array), dtype, PyArray_STRIDE(array, 0), count);
-    return copy;
-  }
-
- private:
-  static constexpr int64_t kCapacity = 2 << 10;
-
-  int64_t used_ = 0;
-  char bytes_[kCapacity];
-};
+const npy_intp* as_sizes(const int64_t* sizes) { return reinterpret_cast<const npy_intp*>(sizes); }
+const int64_t* as_int64s(const npy_intp* sizes) { return reinterpret_cast<const int64_t*>(sizes); }
 
 class NumPy final : public ArrayLibrary {
  public:
@@ -81,6 +47,14 @@ class NumPy final : public ArrayLibrary {
       }
     }
     array_type = reinterpret_cast<PyObject*>(&PyArray_Type);
+    return true;
+  }
+
+  // The usual one, but with no virtual call in it.
+  bool read_if_served(PyObject* array, Access access, opsmith_view& view, Device& device,
+                      Object& copy) override {
+    if (!serves(array)) return false;
+    copy = read(array, access, view, device);
     return true;
   }
 
@@ -142,7 +116,7 @@ class NumPy final : public ArrayLibrary {
 
   Object allocate(opsmith_view& view, const Request& request, bool& zeroed) override {
     const core::Allocation& allocation = request.allocation;
-    npy_intp *shape = as_sizes(view.shape), *strides = as_sizes(view.strides);
+    const npy_intp *shape = as_sizes(view.shape), *strides = as_sizes(view.strides);
     zeroed = allocation.zeros && allocation.contiguous &&
              allocation.bytes >= int64_t{core::kAlwaysMappedBytes};
     std::optional<AlignedNumPyMemory> aligned;
@@ -163,52 +137,32 @@ class NumPy final : public ArrayLibrary {
     return array;
   }
 
-  PyObject* try_direct(const Overload& overload, PyObject* const* inputs, PyObject* out) override {
-    const core::DirectCall& direct = overload.direct;
-    if (!has_type(inputs[direct.leading_input()], array_type)) return nullptr;
-    PyArrayObject* model = as_array(inputs[direct.leading_input()]);
-    const opsmith_dtype dtype = known_dtype(PyArray_DESCR(model));
-    const int ndim = PyArray_NDIM(model), last = direct.input_count();
-    opsmith_span span;
-    span.count = 1;
-    for (int dim = 0; dim < ndim; ++dim) span.count *= PyArray_DIM(model, dim);
-    if (dtype == OPSMITH_DTYPE_COUNT || !direct.suits(dtype, span.count)) return nullptr;
+  PyObject* try_direct(const Overload& overload, const Arguments& given) override {
+    return run_directly(*this, overload, given);
+  }
 
-    const auto set_operand = [&span](int index, PyObject* array) {
-      span.data[index] = PyArray_BYTES(as_array(array));
-      span.steps[index] = PyArray_ITEMSIZE(as_array(array));
-    };
-    core::Element numbers[OPSMITH_MAX_OPERANDS];
-    Gathered gathered;
-    for (int index = 0; index < last; ++index) {
-      PyObject* input = inputs[index];
-      const opsmith_dtype declared = direct.dtype_of(index, dtype);
-      if (matches(input, model, declared)) {
-        set_operand(index, input);
-        if (!PyArray_IS_C_CONTIGUOUS(as_array(input)) &&
-            !(span.data[index] = gathered.add(as_array(input), declared))) {
-          return nullptr;
-        }
-      } else if (opsmith_argument number;
-                 parse_plain_number(input, number) &&
-                 direct.convert_number(index, dtype, number, numbers[index])) {
-        span.data[index] = numbers[index].bytes;
-        span.steps[index] = 0;
-      } else {
-        return nullptr;
-      }
-    }
-    const opsmith_dtype result_dtype = direct.dtype_of(last, dtype);
-    if (out && !(matches(out, model, result_dtype) &&
-                 PyArray_CHKFLAGS(as_array(out), NPY_ARRAY_C_CONTIGUOUS | NPY_ARRAY_WRITEABLE))) {
-      return nullptr;
-    }
-    Object result =
-        out ? Object(Py_NewRef(out)) : new_array(result_dtype, ndim, PyArray_DIMS(model), nullptr);
-    set_operand(last, result.get());
-    if (out && !direct.is_safe(span)) return nullptr;
-    direct.run(dtype, span);
-    return result.release();
+  bool peek(PyObject* object, Glance& glance) {
+    PyArrayObject* array = as_array(object);
+    if (!has_type(object, array_type) || PyArray_ISBYTESWAPPED(array)) return false;
+    glance = {PyArray_BYTES(array),
+              known_dtype(PyArray_DESCR(array)),
+              static_cast<int>(PyArray_ITEMSIZE(array)),
+              PyArray_NDIM(array),
+              PyArray_IS_C_CONTIGUOUS(array) != 0,
+              as_int64s(PyArray_DIMS(array)),
+              as_int64s(PyArray_STRIDES(array)),
+              1};
+    return glance.dtype != OPSMITH_DTYPE_COUNT;
+  }
+
+  static bool permits(const Overload&, PyObject* const*, int) { return true; }
+  static bool is_writable(PyObject* array) { return PyArray_ISWRITEABLE(as_array(array)); }
+
+  Object make(Glance& glance) {
+    Object array =
+        new_array(glance.dtype, glance.ndim, as_sizes(glance.shape), as_sizes(glance.strides));
+    glance.data = PyArray_BYTES(as_array(array.get()));
+    return array;
   }
 
   opsmith_dtype dtype_of(PyArray_Descr* descr) {
@@ -220,8 +174,10 @@ class NumPy final : public ArrayLibrary {
   // Gives OPSMITH_DTYPE_COUNT for any type but those of ml_dtypes that are supported.
   opsmith_dtype ml_dtype(PyTypeObject* scalar_type) {
     if (descrs_[OPSMITH_BFLOAT16] || imported_module("ml_dtypes", "bfloat16")) {
-      for (const auto dtype : {OPSMITH_BFLOAT16, OPSMITH_FLOAT8_E4M3FN, OPSMITH_FLOAT8_E5M2}) {
-        if (descr(dtype)->typeobj == scalar_type) return dtype;
+      for (int index = 0; index < OPSMITH_DTYPE_COUNT; ++index) {
+        const auto dtype = static_cast<opsmith_dtype>(index);
+        if ((core::set_of(dtype) & kFromMlDtypes) && descr(dtype)->typeobj == scalar_type)
+          return dtype;
       }
     }
     return OPSMITH_DTYPE_COUNT;
@@ -231,19 +187,6 @@ class NumPy final : public ArrayLibrary {
   PyArray_Descr* new_descr(opsmith_dtype dtype) { return as_descr(Py_NewRef(descr(dtype))); }
 
  private:
-  // Whether `object` is an array with this dtype, and the shape of `model`.
-  bool matches(PyObject* object, PyArrayObject* model, opsmith_dtype dtype) const {
-    PyArrayObject* array = as_array(object);
-    if (!has_type(object, array_type) || PyArray_DESCR(array) != descrs_[dtype] ||
-        PyArray_NDIM(array) != PyArray_NDIM(model)) {
-      return false;
-    }
-    for (int dim = 0; dim < PyArray_NDIM(model); ++dim) {
-      if (PyArray_DIM(array, dim) != PyArray_DIM(model, dim)) return false;
-    }
-    return true;
-  }
-
   // Gives OPSMITH_DTYPE_COUNT for one that is not supported.
   opsmith_dtype known_dtype(PyArray_Descr* descr) {
     const int number = descr->type_num;
@@ -267,7 +210,7 @@ class NumPy final : public ArrayLibrary {
     return descrs_[dtype] = descr_from(Object(ml_dtypes).attribute(core::dtype_name(dtype)).get());
   }
 
-  Object new_array(opsmith_dtype dtype, int ndim, npy_intp* shape, npy_intp* strides,
+  Object new_array(opsmith_dtype dtype, int ndim, const npy_intp* shape, const npy_intp* strides,
                    void* data = nullptr) {
     return Object(PyArray_NewFromDescr(&PyArray_Type, new_descr(dtype), ndim, shape, strides, data,
                                        data ? NPY_ARRAY_WRITEABLE : 0, nullptr));
@@ -292,9 +235,9 @@ ArrayLibrary& default_library() {
   return numpy;
 }
 
-PyObject* try_direct_call(const Overload& overload, PyObject* const* inputs, PyObject* out) {
-  if (PyObject* result = numpy.try_direct(overload, inputs, out)) return result;
-  return torch_library.array_type ? torch_library.try_direct(overload, inputs, out) : nullptr;
+PyObject* try_direct_call(const Overload& overload, const Arguments& given) {
+  if (PyObject* result = numpy.try_direct(overload, given)) return result;
+  return torch_library.array_type ? torch_library.try_direct(overload, given) : nullptr;
 }
 
 Object unwrap_numpy_scalar(PyObject* object) {

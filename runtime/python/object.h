@@ -109,11 +109,12 @@ inline PyObject* keyword_names(const char* first, const char* second) {
   return checked(Py_BuildValue("(NN)", intern(first), intern(second)));
 }
 
-// A tuple of `values`, each divided by `unit`.
+// A tuple of `values`, each divided by `unit`, which is a power of two.
 inline Object int_tuple(const int64_t* values, int count, int64_t unit = 1) {
+  const int shift = __builtin_ctzll(unit);
   Object tuple(PyTuple_New(count));
   for (int index = 0; index < count; ++index) {
-    PyTuple_SET_ITEM(tuple.get(), index, checked(PyLong_FromLongLong(values[index] / unit)));
+    PyTuple_SET_ITEM(tuple.get(), index, checked(PyLong_FromLongLong(values[index] >> shift)));
   }
   return tuple;
 }

@@ -24,13 +24,6 @@ struct Op {
 
 Op& as_op(PyObject* object) { return *reinterpret_cast<Op*>(object); }
 
-// The arguments of a vectorcall.
-struct Arguments {
-  PyObject* const* values;
-  Py_ssize_t count;
-  PyObject* keywords;
-};
-
 // Turns what `step` throws into a Python error that names the op.
 template <class Step>
 PyObject* guarded(const Op& op, Step&& step) {
@@ -50,21 +43,24 @@ PyObject* guarded(const Op& op, Step&& step) {
   }
 }
 
-// Gives `use` the first overload that takes the arguments, or that wants the call handed over.
-template <class Use>
-PyObject* with_first_match(const Op& op, Manner manner, Arguments given, Use&& use) {
+// Whether the invocation is bound, or wants the call handed over.
+bool takes(Invocation& invocation, const Arguments& given, std::string* mismatch) {
+  try {
+    return invocation.bind(given, mismatch) || invocation.is_handed_over();
+  } catch (const Error& error) {
+    if (error.status() != OPSMITH_TYPE_ERROR) throw;
+    if (mismatch) *mismatch = error.what();
+    return false;
+  }
+}
+
+// Binds the arguments once more, to say why each overload refuses them.
+[[noreturn, gnu::noinline]] void refuse_arguments(const Op& op, Manner manner,
+                                                  const Arguments& given) {
   std::string mismatches, shared;
   for (const Overload& overload : *op.overloads) {
-    Invocation invocation(overload, manner);
     std::string mismatch;
-    bool bound = false;
-    try {
-      bound = invocation.bind(given.values, given.count, given.keywords, mismatch);
-    } catch (const Error& error) {
-      if (error.status() != OPSMITH_TYPE_ERROR) throw;
-      mismatch = error.what();
-    }
-    if (bound || invocation.is_handed_over()) return use(invocation, overload);
+    takes(*std::make_unique<Invocation>(overload, manner), given, &mismatch);
     shared = mismatches.empty() || mismatch == shared ? mismatch : "";
     mismatches.append("\n  ").append(overload.op->signature).append("\n    ").append(mismatch);
   }
@@ -72,8 +68,35 @@ PyObject* with_first_match(const Op& op, Manner manner, Arguments given, Use&& u
   throw Error(OPSMITH_TYPE_ERROR, "no overload takes these arguments" + mismatches);
 }
 
-// What the module's `call(op, args, kwargs)` gives, or nothing if that is NotImplemented.
-Object hand_over(const char* module, Op& op, Arguments given) {
+// Gives `use` the first overload that takes the arguments.
+template <class Use>
+PyObject* with_first_match(const Op& op, Manner manner, const Arguments& given, Use&& use) {
+  for (const Overload& overload : *op.overloads) {
+    Invocation invocation(overload, manner);
+    if (takes(invocation, given, nullptr)) return use(invocation, overload);
+  }
+  refuse_arguments(op, manner, given);
+}
+
+// A module of Python's that serves calls.
+class Handler {
+ public:
+  explicit Handler(const char* module) : module_(module) {}
+
+  PyObject* function() {
+    if (!call_) call_ = Object(PyImport_ImportModule(module_)).attribute("call").release();
+    return call_;
+  }
+
+ private:
+  const char* module_;
+  PyObject* call_ = nullptr;
+};
+
+Handler any_handler("opsmith.handover"), torch_handler("opsmith.torch");
+
+// What its `call(op, args, kwargs)` gives, or nothing if that is NotImplemented.
+Object hand_over(Handler& handler, Op& op, const Arguments& given) {
   const Object args(PyTuple_New(given.count)), kwargs(PyDict_New());
   for (Py_ssize_t index = 0; index < given.count; ++index) {
     PyTuple_SET_ITEM(args.get(), index, Py_NewRef(given.values[index]));
@@ -84,20 +107,18 @@ Object hand_over(const char* module, Op& op, Arguments given) {
       throw PythonError{};
     }
   }
-  Object handler = imported_module(module, "call");
-  if (!handler) handler = Object(PyImport_ImportModule(module));
-  Object result = call(handler.attribute("call").get(), {&op.base, args.get(), kwargs.get()});
+  Object result = call(handler.function(), {&op.base, args.get(), kwargs.get()});
   return result.get() == Py_NotImplemented ? Object() : std::move(result);
 }
 
 // It is not inlined, so that a direct call does not pay for its large frame.
-[[gnu::noinline]] PyObject* dispatch(Op& op, Arguments given, bool may_hand_over) {
-  const char* handler = "opsmith.handover";
+[[gnu::noinline]] PyObject* dispatch(Op& op, const Arguments& given, bool may_hand_over) {
+  Handler* handler = &any_handler;
   bool started = false;
   try {
     const auto run = [&](Invocation& invocation, const Overload&) -> PyObject* {
       if (invocation.is_handed_over()) {
-        if (invocation.declining_library() == &torch_library) handler = "opsmith.torch";
+        if (invocation.declining_library() == &torch_library) handler = &torch_handler;
         return nullptr;
       }
       started = true;
@@ -111,7 +132,7 @@ Object hand_over(const char* module, Op& op, Arguments given) {
     // What does not bind may yet be a library's that only Python knows, such as a JAX dtype.
     if (started || !may_hand_over) throw;
   }
-  if (Object result = hand_over(handler, op, given)) return result.release();
+  if (Object result = hand_over(*handler, op, given)) return result.release();
   return dispatch(op, given, false);
 }
 
@@ -119,13 +140,11 @@ PyObject* vectorcall(PyObject* self, PyObject* const* arguments, size_t count, P
   Op& op = as_op(self);
   return guarded(op, [&] {
     const Overload& first = op.overloads->front();
-    const Py_ssize_t positional = PyVectorcall_NARGS(count);
-    if (positional > 0 && positional == first.direct.input_count() &&
-        (!keywords || first.is_only_out(keywords))) {
-      PyObject* out = keywords ? arguments[positional] : nullptr;
-      if (PyObject* result = try_direct_call(first, arguments, out)) return result;
+    const Arguments given{arguments, PyVectorcall_NARGS(count), keywords};
+    if (first.direct.input_count() > 0 && given.count >= first.direct.input_count()) {
+      if (PyObject* result = try_direct_call(first, given)) return result;
     }
-    return dispatch(op, {arguments, positional, keywords}, true);
+    return dispatch(op, given, true);
   });
 }
 
@@ -314,17 +333,15 @@ PyObject* op_type() {
 
 const Overload& first_overload(PyObject* op) { return as_op(op).overloads->front(); }
 
-PyObject* call_inner(PyObject* op, PyObject* const* arguments, Py_ssize_t count, PyObject* keywords,
-                     bool records) {
+PyObject* call_inner(PyObject* op, const Arguments& given, bool records) {
   return guarded(as_op(op), [&] {
-    const Arguments given{arguments, count, keywords};
     if (first_overload(op).op->kind != OPSMITH_COMPOSE) return dispatch(as_op(op), given, records);
     // On the heap, since it is large and composed ops nest.
     const auto invocation =
         std::make_unique<Invocation>(first_overload(op), Manner{records, records});
-    if (std::string mismatch; !invocation->bind(arguments, count, keywords, mismatch)) {
+    if (std::string mismatch; !invocation->bind(given, &mismatch)) {
       if (!invocation->is_handed_over()) throw Error(OPSMITH_TYPE_ERROR, mismatch);
-      return hand_over("opsmith.torch", as_op(op), given).release();
+      return hand_over(torch_handler, as_op(op), given).release();
     }
     invocation->run(as_op(op).library);
     return invocation->returned();

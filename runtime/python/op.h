@@ -1,9 +1,7 @@
 // The Python object of an op: a vectorcall over its overloads.
 #pragma once
 
-#include "python/object.h"
-
-#include <opsmith/abi.h>
+#include "python/arrays.h"
 
 #include <vector>
 
@@ -14,13 +12,10 @@ PyObject* exception_type(opsmith_status status);
 // The type opsmith._core.Op, as a borrowed reference.
 PyObject* op_type();
 
-struct Overload;
-
 const Overload& first_overload(PyObject* op);
 
 // A composed op's vectorcall of another. It is never handed over to Python, unless it `records`.
-PyObject* call_inner(PyObject* op, PyObject* const* arguments, Py_ssize_t count, PyObject* keywords,
-                     bool records);
+PyObject* call_inner(PyObject* op, const Arguments& given, bool records);
 
 // Runs the first overload on a value for each parameter, and gives a tuple of all that it wrote. It
 // gives nothing where Invocation::try_binding says no.

@@ -7,9 +7,10 @@
 #include "core/error.h"
 #include "core/layout.h"
 #include "core/system.h"
+#include "python/direct.h"
 #include "python/dlpack.h"
-#include "python/invocation.h"
 #include "python/op.h"
+#include "python/torch_state.h"
 
 namespace opsmith::python {
 namespace {
@@ -34,25 +35,15 @@ class Torch final : public ArrayLibrary {
     empty_like_ = keep(torch, "empty_like");
     empty_strided_ = keep(torch, "empty_strided");
     get_default_dtype_ = keep(torch, "get_default_dtype");
-    is_grad_enabled_ = keep(torch, "is_grad_enabled");
-    is_neg_ = keep(tensor_type, "is_neg");
     storage_offset_ = keep(tensor_type, "storage_offset");
-    forward_ad_ = keep(torch.attribute("autograd"), "forward_ad");
     for (int dtype = 0; dtype < OPSMITH_DTYPE_COUNT; ++dtype) {
       dtypes_[dtype] = keep(torch, core::dtype_name(static_cast<opsmith_dtype>(dtype)));
     }
     cpu_ = call(device_type_, {Object(PyUnicode_FromString("cpu")).get()}).release();
-    requires_grad_ = intern("requires_grad");
-    current_level_ = intern("_current_level");
     dtype_and_device_ = keyword_names("dtype", "device");
     if ((api_ = exchange_api(tensor_type.get()))) {
       increment_version_ = keep(internals, "_increment_version");
-      has_function_mode_ = keep(internals, "_is_torch_function_mode_enabled");
-      has_autocast_ = keep(internals, "_is_any_autocast_enabled");
-      PyObject** observer = observers_;
-      for (const char* name : kObservers) *observer++ = keep(internals, name);
-      *observer++ = has_function_mode_;
-      *observer = keep(internals.attribute("_autograd"), "_profiler_enabled");
+      state_.emplace(torch);
     }
     empty_on_cpu_ = find_cpu_allocator(internals.get());
     module_ = Py_NewRef(torch.get());
@@ -66,74 +57,90 @@ class Torch final : public ArrayLibrary {
       const Object module(PyImport_ImportModule("opsmith.torch"));
       registered_ = true;
     }
-    for (PyObject* is_active : observers_) {
-      if (is_true(call(is_active))) return false;
-    }
-    if (overload.heeds_autocast && is_true(call(has_autocast_))) return false;
-    // No dispatch key tells of forward mode.
-    return to_int(Object(PyObject_GetAttr(forward_ad_, current_level_))) < 0;
+    return state_->is_unobserved() && !(overload.heeds_autocast && state_->has_autocast());
   }
 
   bool serves(PyObject* tensor) override {
     require_api();
-    if (!is_plain(tensor)) return false;
-    // Meta tensors and the wrappers of transforms fail, and zero and functional tensors give null.
     dlpack::Tensor borrowed;
-    if (api_->borrow(tensor, &borrowed) != 0) {
-      PyErr_Clear();
-      return is_true(attribute(tensor, "is_nested"));  // To be refused by name.
+    return borrow_plain(tensor, borrowed) || is_nested(tensor);
+  }
+
+  bool read_if_served(PyObject* tensor, Access access, opsmith_view& view, Device& device,
+                      Object& copy) override {
+    require_api();
+    dlpack::Tensor borrowed;
+    if (!borrow_plain(tensor, borrowed)) {
+      return ArrayLibrary::read_if_served(tensor, access, view, device, copy);
     }
-    const int64_t* end = borrowed.shape + borrowed.ndim;
-    return borrowed.data || std::find(borrowed.shape, end, 0) != end;
+    device = dlpack::read(borrowed, tensor, view);
+    copy = finish_reading(tensor, access, view);
+    return true;
   }
 
   bool needs_gradient(PyObject* tensor) override {
-    return is_true(Object(PyObject_GetAttr(tensor, requires_grad_))) && is_grad_enabled();
+    return state_->requires_grad(tensor) && is_grad_enabled();
   }
 
-  bool is_grad_enabled() const { return is_true(call(is_grad_enabled_)); }
+  bool is_grad_enabled() const { return state_->is_grad_enabled(); }
   PyObject* dtype(opsmith_dtype dtype) const { return dtypes_[dtype]; }
 
-  PyObject* try_direct(const Overload& overload, PyObject* const* inputs, PyObject* out) override {
-    const core::DirectCall& direct = overload.direct;
-    const int leading = direct.leading_input(), last = direct.input_count();
-    if (out || !is_plain(inputs[leading]) || !serves_now(overload)) return nullptr;
-    opsmith_view model, view;
-    if (!read_contiguous(inputs[leading], model)) return nullptr;
-    const opsmith_dtype dtype = model.dtype;
-    opsmith_span span;
-    span.count = core::element_count(model);
-    if (!direct.suits(dtype, span.count)) return nullptr;
-    for (int index = 0; index < last; ++index) {
-      const opsmith_view& input = index == leading ? model : view;
-      if (index != leading && !(is_plain(inputs[index]) && read_contiguous(inputs[index], view) &&
-                                view.dtype == direct.dtype_of(index, dtype) &&
-                                std::equal(view.shape, view.shape + view.ndim, model.shape,
-                                           model.shape + model.ndim))) {
-        return nullptr;
-      }
-      span.data[index] = input.data;
-      span.steps[index] = size_of(input.dtype);
+  PyObject* try_direct(const Overload& overload, const Arguments& given) override {
+    return api_ ? run_directly(*this, overload, given) : nullptr;
+  }
+
+  bool peek(PyObject* tensor, Glance& glance) const {
+    dlpack::Tensor borrowed;
+    if (!borrow_plain(tensor, borrowed) || borrowed.device_type != dlpack::kCpu || !borrowed.data ||
+        borrowed.ndim > OPSMITH_MAX_DIMS || (borrowed.ndim && !borrowed.strides)) {
+      return false;
     }
-    model.dtype = direct.dtype_of(last, dtype);
-    const core::Allocation allocation{0, core::lay_out_contiguous(model), true, true, false};
+    const int size = borrowed.type_bits / 8;
+    glance = {static_cast<char*>(borrowed.data) + borrowed.byte_offset,
+              dlpack::dtype_of(borrowed),
+              size,
+              borrowed.ndim,
+              true,
+              borrowed.shape,
+              borrowed.strides,
+              size};
+    int64_t expected = 1;
+    for (int dim = glance.ndim - 1; dim >= 0; expected *= glance.shape[dim--]) {
+      glance.in_c_order &= glance.strides[dim] == expected || glance.shape[dim] == 1;
+    }
+    return glance.dtype != OPSMITH_DTYPE_COUNT && !is_freed_view(tensor, glance.data, size);
+  }
+
+  bool permits(const Overload& overload, PyObject* const* tensors, int count) {
+    const auto is_special = [this](PyObject* tensor) {
+      return needs_gradient(tensor) || state_->is_neg(tensor);
+    };
+    return std::none_of(tensors, tensors + count, is_special) && serves_now(overload);
+  }
+
+  static bool is_writable(PyObject*) { return false; }  // Its version would have to move.
+
+  Object make(Glance& glance) {
+    opsmith_view view;
+    view.dtype = glance.dtype;
+    view.ndim = glance.ndim;
+    for (int dim = 0; dim < view.ndim; ++dim) {
+      view.shape[dim] = glance.shape[dim];
+      if (glance.strides) view.strides[dim] = glance.strides[dim];
+    }
+    if (!glance.strides) core::lay_out_contiguous(view);
+    const core::Allocation allocation{0, glance.element_count() * glance.size, !glance.strides,
+                                      true, false};
     bool zeroed;
-    Object result = allocate(model, {allocation, {Device::kCpu}, nullptr, nullptr}, zeroed);
-    span.data[last] = model.data;
-    span.steps[last] = size_of(model.dtype);
-    direct.run(dtype, span);
-    return result.release();
+    Object tensor = allocate(view, {allocation, {Device::kCpu}, nullptr, nullptr}, zeroed);
+    glance.data = view.data;
+    return tensor;
   }
 
   Object read(PyObject* tensor, Access access, opsmith_view& view, Device& device) override {
     require_api();
     device = borrow(tensor, view);
-    refuse_freed_view(tensor, view);
-    if (!is_true(call(is_neg_, {tensor}))) return {};
-    if (access == Access::kWrite) throw Error(OPSMITH_VALUE_ERROR, "is a lazily negated view");
-    Object resolved = call(attribute(tensor, "resolve_neg").get());
-    borrow(resolved.get(), view);
-    return resolved;
+    return finish_reading(tensor, access, view);
   }
 
   void read_result(PyObject* tensor, opsmith_view& view, Device& device) override {
@@ -162,7 +169,7 @@ class Torch final : public ArrayLibrary {
   Device default_device() override {
     require_api();
     // Another default takes a function mode, which is far quicker to ask about.
-    if (!is_true(call(has_function_mode_))) return {Device::kCpu};
+    if (!state_->has_function_mode()) return {Device::kCpu};
     return *parse_device(call(attribute(module_, "get_default_device").get()).get());
   }
 
@@ -212,10 +219,6 @@ class Torch final : public ArrayLibrary {
   }
 
  private:
-  // Functions of torch._C that tell of something which has to see every op.
-  static constexpr const char* kObservers[] = {"_len_torch_dispatch_stack",
-                                               "_are_functorch_transforms_active", "_is_tracing"};
-
   static const dlpack::ExchangeApi* exchange_api(PyObject* tensor_type) {
     const char* name = "__dlpack_c_exchange_api__";
     if (!has_attribute(tensor_type, name)) return nullptr;
@@ -245,24 +248,37 @@ class Torch final : public ArrayLibrary {
     return has_type(object, array_type) || has_type(object, parameter_type_);
   }
 
-  // Says whether the tensor suits a direct call. It leaves all complaints to the general one.
-  bool read_contiguous(PyObject* tensor, opsmith_view& view) {
-    if (needs_gradient(tensor)) return false;
-    try {
-      if (!borrow(tensor, view).is_cpu() || !core::is_contiguous(view)) return false;
-      refuse_freed_view(tensor, view);
-    } catch (const Error&) {
+  // Meta tensors and the wrappers of transforms fail, and zero and functional tensors give null.
+  bool borrow_plain(PyObject* object, dlpack::Tensor& borrowed) const {
+    if (!is_plain(object)) return false;
+    if (api_->borrow(object, &borrowed) != 0) {
+      PyErr_Clear();
       return false;
     }
-    return !is_true(call(is_neg_, {tensor}));
+    const int64_t* end = borrowed.shape + borrowed.ndim;
+    return borrowed.data || std::find(borrowed.shape, end, 0) != end;
+  }
+
+  // The core serves it, in order to refuse it by name.
+  bool is_nested(PyObject* tensor) const {
+    return is_plain(tensor) && is_true(attribute(tensor, "is_nested"));
+  }
+
+  Object finish_reading(PyObject* tensor, Access access, opsmith_view& view) const {
+    if (is_freed_view(tensor, view.data, size_of(view.dtype)) && core::element_count(view) != 0) {
+      throw Error(OPSMITH_TYPE_ERROR, "has no memory behind it");
+    }
+    if (!state_->is_neg(tensor)) return {};
+    if (access == Access::kWrite) throw Error(OPSMITH_VALUE_ERROR, "is a lazily negated view");
+    Object resolved = call(attribute(tensor, "resolve_neg").get());
+    borrow(resolved.get(), view);
+    return resolved;
   }
 
   // Where the storage was freed, a view's address is merely its offset, and so a low one.
-  void refuse_freed_view(PyObject* tensor, const opsmith_view& view) const {
-    const auto address = reinterpret_cast<intptr_t>(view.data);
-    if (address == 0 || address >> 40 != 0 || core::element_count(view) == 0) return;
-    if (address != to_int(call(storage_offset_, {tensor})) * size_of(view.dtype)) return;
-    throw Error(OPSMITH_TYPE_ERROR, "has no memory behind it");
+  bool is_freed_view(PyObject* tensor, const char* data, int size) const {
+    const auto address = reinterpret_cast<intptr_t>(data);
+    return address >> 40 == 0 && address == to_int(call(storage_offset_, {tensor})) * size;
   }
 
   Device borrow(PyObject* tensor, opsmith_view& view) const {
@@ -274,17 +290,16 @@ class Torch final : public ArrayLibrary {
     throw Error(OPSMITH_TYPE_ERROR, "must be a plain tensor in memory, but " + reason);
   }
 
-  Object new_tensor(const opsmith_view& view, const Request& request) const {
-    const bool skips_dispatcher = request.device.is_cpu() && empty_on_cpu_;
+  Object new_tensor(const opsmith_view& view, const Request& request) {
+    if (request.device.is_cpu() && empty_on_cpu_) {
+      return Object(PyObject_Call(empty_on_cpu_, layout_arguments(view).get(), nullptr));
+    }
     // The next quickest constructor, where it gives the right strides.
-    if (!skips_dispatcher && request.model && request.allocation.dense &&
-        core::same_layout(*request.model_view, view)) {
+    if (request.model && request.allocation.dense && core::same_layout(*request.model_view, view)) {
       return call(empty_like_, {request.model});
     }
     const Object shape = int_tuple(view.shape, view.ndim);
     const Object strides = int_tuple(view.strides, view.ndim, size_of(view.dtype));
-    if (skips_dispatcher)
-      return call(empty_on_cpu_, {shape.get(), strides.get(), dtypes_[view.dtype]});
     const Object device(request.device.is_cpu() ? Py_NewRef(cpu_)
                                                 : PyObject_CallFunction(device_type_, "si", "cuda",
                                                                         request.device.index));
@@ -292,16 +307,31 @@ class Torch final : public ArrayLibrary {
                 dtype_and_device_);
   }
 
+  // A shape, strides and a dtype. Most results are laid out as the one before, and share its.
+  Object layout_arguments(const opsmith_view& view) {
+    if (last_arguments_ && core::same_layout(view, last_layout_)) {
+      return Object(Py_NewRef(last_arguments_));
+    }
+    Object arguments(PyTuple_Pack(3, int_tuple(view.shape, view.ndim).get(),
+                                  int_tuple(view.strides, view.ndim, size_of(view.dtype)).get(),
+                                  dtypes_[view.dtype]));
+    core::copy_view(last_layout_, view);
+    Py_XSETREF(last_arguments_, Py_NewRef(arguments.get()));
+    return arguments;
+  }
+
   const dlpack::ExchangeApi* api_;
   bool registered_ = false;
-  PyObject* observers_[std::size(kObservers) + 2];  // Then function modes, and the profiler.
-  PyObject *module_, *forward_ad_;
+  std::optional<TorchState> state_;
+  PyObject* module_;
   PyObject *parameter_type_, *dtype_type_, *device_type_;
-  PyObject *empty_like_, *empty_strided_, *get_default_dtype_, *is_grad_enabled_, *is_neg_,
-      *storage_offset_, *increment_version_, *has_function_mode_, *has_autocast_;
+  PyObject *empty_like_, *empty_strided_, *get_default_dtype_, *storage_offset_,
+      *increment_version_;
   PyObject* empty_on_cpu_;  // Null where this PyTorch lacks it.
   PyObject *dtypes_[OPSMITH_DTYPE_COUNT], *cpu_;
-  PyObject *requires_grad_, *current_level_, *dtype_and_device_;
+  PyObject* dtype_and_device_;
+  PyObject* last_arguments_ = nullptr;
+  opsmith_view last_layout_;
 };
 
 Torch torch;

@@ -1,5 +1,7 @@
 #include "python/torch_node.h"
 
+#include <algorithm>
+
 #include "core/layout.h"
 #include "python/op.h"
 #include "python/torch.h"
@@ -9,13 +11,13 @@ namespace {
 
 // The fields of autograd.py's _Plan and _Call, and of gradients.py's Step.
 enum PlanField { kApply, kWanted, kSaved, kSteps, kGeneralPass };
-enum CallField { kPlan, kArguments };
+enum CallField { kPlan, kArguments, kResults };
 enum StepField { kOp, kCotangents, kGradients };
 enum GradientField { kResult, kParameter, kTwin };
 
 PyObject* item(PyObject* tuple, Py_ssize_t index) { return PyTuple_GET_ITEM(tuple, index); }
 int int_item(PyObject* tuple, Py_ssize_t index) {
-  return static_cast<int>(PyLong_AsLong(item(tuple, index)));
+  return static_cast<int>(PyLong_AsLongLong(item(tuple, index)));
 }
 int length(PyObject* tuple) { return static_cast<int>(PyTuple_GET_SIZE(tuple)); }
 
@@ -123,10 +125,10 @@ class BackwardPass {
     }
     // By gradient, the argument that it equals or, from ~0 down, the result that holds it.
     int sources[OPSMITH_MAX_RESULTS];
-    long bits = 0;
+    int bits = 0;
     for (int index = 0; index < length(gradients); ++index) {
       sources[index] = source_of(gradients, index);
-      if (sources[index] < 0) bits |= 1L << ~sources[index];
+      if (sources[index] < 0) bits |= 1 << ~sources[index];
     }
     Object results;
     if (bits) {
@@ -177,7 +179,7 @@ class BackwardPass {
 PyObject* backward(PyObject*, PyObject* const* arguments, Py_ssize_t count) try {
   if (count == 0) return PyErr_Format(PyExc_TypeError, "expected a node");
   const Object kept(PyObject_GetAttr(arguments[0], names.call));
-  PyObject *plan = item(kept.get(), kPlan), *made = item(kept.get(), length(kept.get()) - 1);
+  PyObject *plan = item(kept.get(), kPlan), *made = item(kept.get(), kResults);
   const int result_count = made == Py_None ? 1 : length(made);
   if (count - 1 != result_count) {
     return PyErr_Format(PyExc_TypeError, "expected %d cotangents", result_count);

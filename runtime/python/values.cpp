@@ -44,40 +44,43 @@ bool parse_number(PyObject* object, core::Number& number) {
   return true;
 }
 
-std::optional<int64_t> parse_int(PyObject* object) {
-  if (PyBool_Check(object) || !PyIndex_Check(object)) return {};
-  // Reading a symbolic size would tie the traced program to its present value.
-  if (!PyLong_Check(object) && std::strcmp(Py_TYPE(object)->tp_name, "SymInt") == 0) return {};
+bool parse_int(PyObject* object, int64_t& value) {
+  if (!PyLong_CheckExact(object)) {
+    if (PyBool_Check(object) || !PyIndex_Check(object)) return false;
+    // Reading a symbolic size would tie the traced program to its present value.
+    if (std::strcmp(Py_TYPE(object)->tp_name, "SymInt") == 0) return false;
+  }
   int overflow;
-  const int64_t value = PyLong_AsLongLongAndOverflow(object, &overflow);
+  value = PyLong_AsLongLongAndOverflow(object, &overflow);
   if (overflow) throw Error(OPSMITH_VALUE_ERROR, "does not fit in 64 bits");
-  if (value != -1 || !PyErr_Occurred()) return value;
+  if (value != -1 || !PyErr_Occurred()) return true;
   forgive_type_error();
-  return {};
+  return false;
 }
 
-Object parse_ints(PyObject* object, int length, opsmith_argument& argument) {
-  if (PyUnicode_Check(object) || PyBytes_Check(object)) return {};
+bool parse_ints(PyObject* object, int length, IntStorage& storage, opsmith_argument& argument) {
+  if (PyUnicode_Check(object) || PyBytes_Check(object)) return false;
   Object items;
-  if (PySequence_Check(object)) {
+  if (PyTuple_CheckExact(object)) {
+    items = Object(Py_NewRef(object));
+  } else if (!PyLong_CheckExact(object) && PySequence_Check(object)) {
     // A tuple, since an item's __index__ could change a list.
     PyObject* tuple = PySequence_Tuple(object);
     if (tuple) items = Object(tuple);
     if (!tuple) forgive_type_error();
   }
-  if (!items && length == 0) return {};
+  if (!items && length == 0) return false;
   const Py_ssize_t count = items ? PyTuple_GET_SIZE(items.get()) : length;
-  Object storage(PyBytes_FromStringAndSize(nullptr, count * sizeof(int64_t)));
-  auto* values = reinterpret_cast<int64_t*>(PyBytes_AS_STRING(storage.get()));
+  int64_t* values = storage.take(count);
   for (Py_ssize_t index = 0; index < count; ++index) {
-    const auto value = parse_int(items ? PyTuple_GET_ITEM(items.get(), index) : object);
-    if (!value) return {};
-    values[index] = *value;
+    if (!parse_int(items ? PyTuple_GET_ITEM(items.get(), index) : object, values[index])) {
+      return false;
+    }
   }
   argument.tag = OPSMITH_IS_INTS;
   argument.integer = count;
   argument.pointer = values;
-  return storage;
+  return true;
 }
 
 std::optional<opsmith_dtype> parse_dtype(PyObject* object, ArrayLibrary*& library) {

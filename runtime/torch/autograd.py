@@ -74,14 +74,10 @@ def _pull_back(call: _Call, saved: Sequence[Any], cotangents: Sequence[Any]) -> 
     return tuple(refusal.to(arguments[k].dtype).expand(arguments[k].shape) for k in plan.wanted)
 
 
-class _EagerNode(torch.autograd.Function):
-    forward = staticmethod(_core.node_forward)
-
-    @staticmethod
-    @hidden_from_dynamo
-    def backward(ctx: Any, *cotangents: Any) -> tuple[Any, ...]:
-        """For compiled autograd. The engine itself calls the node's `apply`."""
-        return _pull_back(ctx.call, ctx.saved_tensors, cotangents)
+@hidden_from_dynamo
+def _eager_backward(ctx: Any, *cotangents: Any) -> tuple[Any, ...]:
+    """For compiled autograd. The engine itself calls the node's `apply`."""
+    return _pull_back(ctx.call, ctx.saved_tensors, cotangents)
 
 
 class _Node(torch.autograd.Function):
@@ -184,20 +180,32 @@ def plan_eager_node(library: Library, name: str, variant: str, wanted: int) -> _
 def _plan(overload: Overload, wanted_bits: int) -> _Plan:
     wanted = tuple(index for index in range(wanted_bits.bit_length()) if wanted_bits >> index & 1)
     saved = sum(1 << index for index in gradients.needed(overload, wanted)) if wanted else 0
-    node = _named_after(overload, _EagerNode)
-    node._backward_cls.apply = _core.node_backward
     steps = gradients.steps_of(overload, wanted)
-    return _Plan(_applier(node), wanted, saved, steps, _pull_back, overload)
+    return _Plan(_eager_node(overload), wanted, saved, steps, _pull_back, overload)
+
+
+def _eager_node(overload: Overload) -> _Apply:
+    methods = {"forward": _core.node_forward, "backward": _eager_backward}
+    function: Any = type(
+        _class_name(overload),
+        (torch.autograd.Function,),
+        {name: staticmethod(method) for name, method in methods.items()},
+    )
+    node = function._backward_cls
+    # With the slot, a node needs no dict.
+    own = {"__slots__": ("call",), "apply": _core.node_backward}
+    function._backward_cls = type(node.__name__, (node,), own)
+    return _applier(function)
 
 
 @lru_cache(4096)
 def _node_for(overload: Overload) -> _Apply:
-    return _applier(_named_after(overload, _Node))
+    return _applier(type(_class_name(overload), (_Node,), {}))
 
 
-def _named_after(overload: Overload, node: type[torch.autograd.Function]) -> Any:
+def _class_name(overload: Overload) -> str:
     """A class for each op puts its name on `grad_fn`, and in profiles."""
-    return type(overload.name.title().replace("_", ""), (node,), {})
+    return overload.name.title().replace("_", "")
 
 
 def _tensor_parameters(overload: Overload) -> list[int]:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from torch._dynamo.testing import CompileCounterWithBackend
+from torch._inductor.utils import run_and_get_code
 from torch.autograd import forward_ad
 from torch.export import Dim
 from torch.testing import assert_close
@@ -243,3 +244,18 @@ def test_an_export_loads_in_a_new_process(lib, tmp_path):
         *(tmp_path / name for name in ("case.pt", "whole.pt2", "functional.pt2")),
     )
     assert printed.split() == ["True", "True"]
+
+
+def test_inductor_calls_ops_without_the_dispatcher(lib):
+    def function(state, x):
+        lib.decay_(state, 2)
+        return lib.rms_norm(lib.cap(x), eps=0.5), lib.split_sign(x)[2]
+
+    state, x = draw(3), draw(3)
+    expected = state**2 * 2, (rms_norm(x, eps=0.5), x**3)
+    results, (code,) = run_and_get_code(compiled(function, "inductor"), state, x)
+    assert_close((state, results), expected)
+    for name in ("decay_", "rms_norm", "split_sign"):
+        assert f"_ops_by_name['{name}.'](" in code
+    # PyTorch's schema has None for this one's default, which the op would refuse.
+    assert "torch.ops.sorts.cap.default(" in code

@@ -1,8 +1,12 @@
-"""Small NumPy calls take a short route, which must give what the long one does."""
+"""Small calls take a short route, which must give what the long one does."""
+
+from functools import partial
 
 import numpy as np
 import pytest
+import torch
 
+import opsmith
 from opsmith import ops
 from support.arrays import DTYPES, assert_identical, numpy_dtype, scrambled, small_values
 
@@ -48,3 +52,71 @@ def test_copies_of_a_few_runs(rng, shape, dtype):
         x = scrambled(rng, small_values(rng, shape, "float32"))
         out = scrambled(rng, np.zeros(shape, numpy_dtype(dtype)))
         assert_identical(ops.to(x, dtype, out=out), x.astype(out.dtype))
+
+
+def layout_and_values(result):
+    if isinstance(result, torch.Tensor):
+        return result.dtype, result.stride(), result.double().tolist()
+    return result.dtype, result.strides, result.astype(float).tolist()
+
+
+@pytest.mark.parametrize("adopt", [np.asarray, torch.as_tensor])
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32"])
+def test_arrays_in_any_dim_order(rng, adopt, dtype):
+    for _ in range(60):
+        shape = rng.integers(1, 4, 3)
+        orders = [rng.permutation(3) for _ in range(2)]
+        x, y = (
+            adopt(small_values(rng, shape[order], dtype).transpose(np.argsort(order)))
+            for order in (orders[0], orders[rng.integers(2)])
+        )
+        y = y[0, 0, 0, ...] if rng.integers(3) == 0 else y
+        for op, expected in [(ops.mul, x * y), (ops.lt, x < y)]:
+            short, general = layout_and_values(op(x, y)), layout_and_values(op(x, other=y))
+            assert short == general
+            assert short[2] == expected.tolist()
+
+
+def test_out_in_another_dim_order():
+    x = np.arange(6.0).reshape(2, 3).T
+    for out in (np.empty((3, 2)), np.empty((2, 3)).T, x):
+        expected = x * 2
+        assert_identical(ops.add(x, x, out=out), expected)
+
+
+def test_a_zero_dim_input_within_out():
+    x = np.arange(1.0, 200.0)
+    assert_identical(ops.mul(x, x[2, ...], out=x), np.arange(1.0, 200.0) * 3)
+
+
+@pytest.mark.parametrize("number", [2, -1, 300, 2**63, 0.5, True, None])
+@pytest.mark.parametrize("dtype", ["uint8", "int32", "float32"])
+def test_numbers_after_the_inputs(rng, dtype, number):
+    x = small_values(rng, (20,), dtype)
+    for op, args, kwargs in [
+        (ops.add, (x,), {"alpha": number}),
+        (ops.add, (x, number), {}),
+        (ops.add, (x,), {"beta": number}),
+        (ops.round, (), {"decimals": number}),
+        (ops.hardtanh, (number,), {"max_val": 3}),
+        (ops.hardtanh, (1,), {"min_val": number}),
+    ]:
+        call = partial(op, x, *args, **kwargs)
+        # Not an exact ndarray, which is what the short route takes.
+        general = partial(op, x.view(np.memmap), *args, **kwargs)
+        assert outcome(call) == outcome(general)
+
+
+def test_a_number_with_no_default(tmp_path):
+    schema = tmp_path / "scaled.yaml"
+    schema.write_text(
+        "- func: scaled(Tensor self, float factor, float shift=1) -> Tensor\n"
+        "  dtypes: float64\n"
+        "  pointwise: self * factor + shift\n"
+    )
+    scaled, x = opsmith.load(schema).scaled, np.arange(3.0)
+    assert_identical(scaled(x, 2), x * 2 + 1)
+    assert_identical(scaled(x, shift=0.5, factor=3.0), x * 3 + 0.5)
+    for kwargs in ({}, {"shift": 2}):
+        with pytest.raises(TypeError, match="'factor' is missing"):
+            scaled(x, **kwargs)
