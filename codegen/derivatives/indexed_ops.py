@@ -19,7 +19,7 @@ from ..passes.simplify import simplify
 from ..schema.parameters import Parameter
 from .activity import Activity
 from .forward import Forward
-from .overwrites import is_overwritten, order_obstacle, read_obstacle
+from .overwrites import AccessOrder
 from .reverse import Reverse
 from .scaffold import Scaffold, no_derivative
 from .sources import accessed, retargeted
@@ -45,27 +45,22 @@ class IndexedOps:
     def __init__(self, source: Op) -> None:
         self.source, self.entry = source, source.entry
         self.functions = [kernel.function for kernel in source.variants]
-        if any(len([*self._writes(f)]) > MAX_DERIVED_WRITES for f in self.functions):
-            # Each is compared with every other.
+        self.orders = list(map(AccessOrder, self.functions))
+        if any(len(order.writes) > MAX_DERIVED_WRITES for order in self.orders):
+            # Those that may meet are each compared with the others.
             raise Overrun(f"its body has over {MAX_DERIVED_WRITES} stores and updates")
         self.activities = [
-            Activity(f, (s.operands[0] for s in self._writes(f) if _is_floating(s)), accessed)
-            for f in self.functions
+            Activity(o.function, (s.operands[0] for s in o.writes if _is_floating(s)), accessed)
+            for o in self.orders
         ]
-        self.written = list(
-            dict.fromkeys(accessed(s) for f in self.functions for s in self._writes(f))
-        )
+        self.written = list(dict.fromkeys(accessed(s) for o in self.orders for s in o.writes))
         loads = (load for f in self.functions for load in applications(f.body, LOAD))
         self.loaded = list(dict.fromkeys(map(accessed, loads)))
         self.results = differentiable_results(self.entry)
 
-    @staticmethod
-    def _writes(function: Function) -> Iterable[Apply]:
-        return applications(function.body, STORE, UPDATE)
-
     def _refusal(self, parameter: Parameter, operands: Sequence[Operand]) -> str | None:
         reasons = (
-            *map(order_obstacle, self.functions),
+            *map(AccessOrder.obstacle, self.orders),
             *(a.obstacle(operands) for a in self.activities),
         )
         reason = next(filter(None, reasons), None)
@@ -111,7 +106,7 @@ class IndexedOps:
         }
         gradient = scaffold.writing(loaded, scaffold.gradient(self._parameter(loaded), []))
 
-        def pulled(function: Function, activity: Activity) -> Function:
+        def pulled(order: AccessOrder, activity: Activity) -> Function:
             class Puller(Reverse):
                 def read(self, old: Apply, term: Term, is_share: bool) -> None:
                     assert isinstance(old.detail, tuple)
@@ -123,19 +118,19 @@ class IndexedOps:
                     value, subscripts = old.operands[0], self.primal.values(old.operands[1:])
                     if value in self.active:
                         term = Term(_load(terms, old, cotangents[accessed(old)], subscripts))
-                        is_lost = is_overwritten(function, old, self.primal)
+                        is_lost = order.is_overwritten(old, self.primal)
                         self.add(value, terms.restricted(term, is_lost, False))
 
             terms = Terms()
-            Puller(terms, activity.between([loaded])).run(function.body)
+            Puller(terms, activity.between([loaded])).run(order.function.body)
             return Function((), terms.block)
 
-        functions = map(pulled, self.functions, self.activities)
+        functions = map(pulled, self.orders, self.activities)
         same_size = cotangents | {loaded: gradient}
         return self._op(scaffold, functions, same_size, cotangents=tuple(self.results), refusals={})
 
     def kept(self, result: int) -> Op:
-        if reason := next(filter(None, map(order_obstacle, self.functions)), None):
+        if reason := next(filter(None, map(AccessOrder.obstacle, self.orders)), None):
             raise NotImplementedError(no_derivative(self.entry, None, reason))
         scaffold = Scaffold(self.source, f"kept{result}")
         cleared = scaffold.like_result(result, "kept", scaffold.cotangent(result, optional=False))
@@ -189,7 +184,7 @@ class IndexedOps:
                     share = build.apply(primitives.SELECT, wins, term, constant(value.type, 0))
                     build.effect(UPDATE, share, *subscripts, detail=(operand, dtype, Update.ADD))
 
-        if reason := next(filter(None, map(read_obstacle, self.functions)), None):
+        if reason := next(filter(None, map(AccessOrder.read_obstacle, self.orders)), None):
             raise NotImplementedError(no_derivative(entry, None, reason))
         functions = (Function((), Counter().nested(f.body)) for f in self.functions)
         return self._op(scaffold, functions, outputs, results=tuple(sums))
