@@ -6,6 +6,7 @@ can share that total's sweep, or is a sum that the body has already.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -13,7 +14,7 @@ from ..diagnostics import Location
 from ..dtypes import BOOL, INT64
 from ..ir import primitives
 from ..ir.builder import TRUE, constant
-from ..ir.nodes import Apply, Block, Function, Reducer, Reduction, Value, Var
+from ..ir.nodes import Apply, Block, Function, Reducer, Reduction, Value, Var, uses
 from ..ir.primitives import ADD, DIVIDE, MULTIPLY, NEGATE, SELECT, Primitive
 from ..passes.reductions import values_along_row
 from .terms import Term, Terms
@@ -32,23 +33,33 @@ class _Piece:
         return replace(self, steps=(*self.steps, (primitive, operand)))
 
 
-@dataclass(frozen=True)
 class Rows:
     """`elements` are the parameters of the function being built that change along a row."""
 
-    terms: Terms
-    elements: Sequence[Var]
-    written_at: Location
+    def __init__(self, terms: Terms, elements: Sequence[Var], written_at: Location) -> None:
+        self.terms, self.written_at = terms, written_at
+        self._along: set[Value] = set(elements)
+        self._definitions: dict[Var, Apply] = {}
+        # How many statements of each block those two cover.
+        self._read: Counter[Block] = Counter()
+
+    def _catch_up(self) -> None:
+        for block in self.terms.open_blocks():
+            added = Block(block.statements[self._read[block] :])
+            self._read[block] = len(block.statements)
+            elements = (v for v in uses(added) if isinstance(v, Var) and v in self._along)
+            self._along |= values_along_row(Function((), added), elements)
+            applied = (s for s in added.statements if isinstance(s, Apply))
+            self._definitions |= {s.results[0]: s for s in applied if s.results}
 
     def sum(self, term: Term) -> Term:
-        terms, statements = self.terms, self.terms.in_scope()
-        along = values_along_row(Function((), Block(statements)), self.elements)
+        self._catch_up()
+        terms, along = self.terms, self._along
         guard = [condition for condition in term.guard if condition[0] not in along]
         varying = [condition for condition in term.guard if condition[0] in along]
         if varying:
             guard.append((self._across(Reducer.ANY, terms.holds(varying)), True))
-        definitions = {s.results[0]: s for s in statements if isinstance(s, Apply) and s.results}
-        total, pieces = None, _Factoring(terms, along, definitions).pieces(term.value)
+        total, pieces = None, _Factoring(terms, along, self._definitions).pieces(term.value)
         for piece in pieces:
             element = terms.where(varying, piece.element or constant(term.value.type, 1))
             value = self._across(Reducer.SUM, element)

@@ -65,8 +65,9 @@ class Terms(Builder):
         if self._size > MAX_DERIVED_SIZE:
             raise Overrun(f"it would have over {MAX_DERIVED_SIZE:,} operations")
 
-    def in_scope(self) -> list[Statement]:
-        return [s for block in (*self._outer, self.block) for s in block.statements]
+    def open_blocks(self) -> list[Block]:
+        """The current block, after those that it is inside."""
+        return [*self._outer, self.block]
 
     def holds(self, guard: Iterable[Condition]) -> Value:
         return self.all_of(v if wanted else self.apply(primitives.NOT, v) for v, wanted in guard)

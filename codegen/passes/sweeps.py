@@ -82,6 +82,14 @@ class _Cutter:
         self.along = values_along_row(function, elements)
         self.needs = Needs(function.body)
         self.reductions = list(applications(function.body, primitives.REDUCE))
+        self.totals = {reduction.results[0] for reduction in self.reductions}
+        self.places: dict[Value | Statement, int] = {
+            s: k for k, s in enumerate(function.body.statements)
+        }
+        conjunctions = applications(function.body, primitives.AND)
+        self.terms: dict[Value, tuple[Value, ...]] = {
+            s.results[0]: s.operands for s in conjunctions
+        }
 
     def cut(self, reduced: Sequence[bool]) -> Sweeps:
         body = self.function.body
@@ -105,20 +113,20 @@ class _Cutter:
         return Sweeps(tuple(sweeps), finish, kept.type if kept else None)
 
     def _reducing_stages(self) -> list[_Stage]:
-        levels: dict[Statement, int] = {}
+        levels: dict[Value | Statement, int] = {}
         groups: dict[tuple[int, Value], list[Apply]] = {}
         for reduction in self.reductions:
-            needed = self.needs.of(reduction.operands)
-            levels[reduction] = 1 + max((levels[r] for r in levels if r in needed), default=0)
-            groups.setdefault((levels[reduction], reduction.operands[1]), []).append(reduction)
+            needed = self.needs.of(reduction.operands, self.totals)
+            level = 1 + max((levels.get(item, 0) for item in needed), default=0)
+            levels[reduction.results[0]] = level
+            groups.setdefault((level, reduction.operands[1]), []).append(reduction)
         return [
             _Stage(group, guard, tuple(reduction.operands[0] for reduction in group))
             for (_, guard), group in sorted(groups.items(), key=lambda item: item[0][0])
         ]
 
     def _work(self, stage: _Stage, *given: Value) -> set[Value | Statement]:
-        totals = [reduction.results[0] for reduction in self.reductions]
-        return self.needs.of([*stage.yields, *stage.effects], {*totals, *given})
+        return self.needs.of([*stage.yields, *stage.effects], {*self.totals, *given})
 
     def _cost(self, work: set[Value | Statement]) -> int:
         applied = (item for item in work if isinstance(item, Apply))
@@ -184,10 +192,11 @@ class _Cutter:
 
     def _conjuncts(self, guard: Value) -> set[Value]:
         """The conditions that hold wherever `guard` does."""
-        holding = {guard}
-        for both in reversed([*applications(self.function.body, primitives.AND)]):
-            if both.results[0] in holding:
-                holding.update(both.operands)
+        holding, pending = set(), [guard]
+        while pending:
+            if (condition := pending.pop()) not in holding:
+                holding.add(condition)
+                pending += self.terms.get(condition, ())
         return holding
 
     def _slice(
@@ -200,7 +209,9 @@ class _Cutter:
         """The part of the body that computes `yields` from `given`."""
         parameters = fresh(given)
         slicer = _Slicer(dict(zip(given, parameters, strict=True)), effects, assumed)
-        body = slicer.nested(Block(self.function.body.statements, yields))
+        needed = self.needs.of([*yields, *effects], slicer.given)
+        places = sorted(self.places[item] for item in needed if item in self.places)
+        body = slicer.nested(Block([self.function.body.statements[k] for k in places], yields))
         return without_dead_code(Function(parameters, body))
 
 
