@@ -109,14 +109,6 @@ void prefer_huge_pages(void* data, size_t bytes) {
   if (bytes < 2 * kHugePageBytes) return;
   const Pages pages = pages_within(data, bytes);
   madvise(pages.begin, pages.end - pages.begin, MADV_HUGEPAGE);
-#ifdef MADV_POPULATE_WRITE
-  // No huge page fits at either end. One request for those pages costs less than a fault for each.
-  if (bytes < kAlwaysMappedBytes || is_resident(pages.end - 1)) return;
-  const size_t head = -reinterpret_cast<uintptr_t>(pages.begin) % kHugePageBytes;
-  const size_t tail = reinterpret_cast<uintptr_t>(pages.end) % kHugePageBytes;
-  madvise(pages.begin, head, MADV_POPULATE_WRITE);
-  madvise(pages.end - tail, tail, MADV_POPULATE_WRITE);
-#endif
 }
 
 void avoid_huge_pages(void* data, size_t bytes) {
