@@ -6,14 +6,16 @@
 #include <cstring>
 #include <memory>
 
+#include "core/copy_cache.h"
 #include "core/system.h"
 #include "core/threads.h"
 
 namespace opsmith::core {
 namespace {
 
-// What it takes to plan a gather.
+// What it takes to plan a gather, and to start one.
 constexpr double kPlanningCycles = 1000;
+constexpr double kStartingCycles = 100;
 // How often a tile's plan is taken to run, when weighing what it costs to make.
 constexpr int64_t kRunsOfATile = 8;
 
@@ -25,6 +27,7 @@ constexpr int64_t kTimeToGatherByte = 24;
 constexpr int64_t kLongRun = 2048;
 constexpr int64_t kLargestUncut = 64 << 10;
 constexpr int64_t kThreadShare = 64 << 10;
+constexpr int64_t kLargestRemembered = 4 << 20;
 constexpr int64_t kBeyondLastCache = 10 << 20;
 constexpr int64_t kLargestBox = 256 << 10;
 constexpr int64_t kLargestBandedBox = 4 << 20;
@@ -48,10 +51,19 @@ bool has_long_runs(const Nest& nest, Conversion conversion) {
   const Dim first = nest.dim_or_unit(0);
   if (!moves_at_full_speed(first, conversion)) return false;
   const auto is_closer = [&first](const Dim& dim) {
-    return dim.source != 0 && std::abs(dim.source) < std::abs(first.source);
+    return (dim.source != 0 && std::abs(dim.source) < std::abs(first.source)) ||
+           std::abs(dim.target) < std::abs(first.target);
   };
   return nest.ndim() < 2 || (first.size * size_of(conversion.source) >= kLongRun &&
                              std::none_of(nest.begin(), nest.end(), is_closer));
+}
+
+Nest dims_of(const opsmith_view& target, const opsmith_view& source) {
+  Nest dims;
+  for (int dim = target.ndim - 1; dim >= 0; --dim) {
+    dims.extend({target.shape[dim], target.strides[dim], broadcast_stride(source, target, dim)});
+  }
+  return dims;
 }
 
 bool can_stream(const Dim& run, Conversion conversion) {
@@ -70,42 +82,13 @@ void stream_runs(char* target, const char* source, int element, const Nest& box)
 // ---- Planning -----------------------------------------------------------------------------------
 
 PlannedCopy::PlannedCopy(const opsmith_view& target, const opsmith_view& source, Use use)
-    : conversion_{target.dtype, source.dtype} {
-  Nest dims;
-  for (int dim = target.ndim - 1; dim >= 0; --dim) {
-    if (target.shape[dim] == 0) return;
-    dims.extend({target.shape[dim], target.strides[dim], broadcast_stride(source, target, dim)});
-  }
-  plan(dims, use, use == kWhole ? 1 : kRunsOfATile);
-}
+    : PlannedCopy(dims_of(target, source), {target.dtype, source.dtype}, use,
+                  use == kWhole ? 1 : kRunsOfATile) {}
 
-PlannedCopy::PlannedCopy(const Nest& nest, Conversion conversion, int64_t repeats)
-    : conversion_(conversion) {
-  Nest dims = nest;
-  plan(dims, kTile, repeats);
-}
-
-bool PlannedCopy::may_pay(const Nest& nest, Conversion conversion, int64_t repeats) {
-  // No element takes longer than this, and the estimate itself takes a while.
-  constexpr int64_t kMostCyclesPerElement = 8;
-  if (nest.size() * repeats * kMostCyclesPerElement < kPlanningCycles) return false;
-  if (has_long_runs(nest, conversion)) return false;
-  const int64_t bytes = nest.size() * size_of(conversion.source);
-  const double spare = cycles_in_runs(nest, conversion) - bytes * kCyclesPerByte;
-  return bytes > kLargestUncut || spare * repeats >= kPlanningCycles;
-}
-
-void PlannedCopy::plan(Nest& dims, Use use, int64_t repeats) {
-  for (int index = 0; index < dims.ndim(); ++index) {
-    Dim& dim = dims[index];
-    if (dim.target >= 0) continue;
-    target_start_ += (dim.size - 1) * dim.target;
-    source_start_ += (dim.size - 1) * dim.source;
-    dim = {dim.size, -dim.target, -dim.source};
-  }
-  dims.sort_by(&Dim::target);
-  for (const Dim& dim : dims) nest_.extend(dim);
-  element_ = size_of(conversion_.source);
+PlannedCopy::PlannedCopy(const Nest& nest, Conversion conversion, Use use, int64_t repeats)
+    : conversion_(conversion), element_(size_of(conversion.source)) {
+  if (nest.size() == 0) return;
+  order_dims(nest);
   bytes_ = nest_.size() * std::max(element_, size_of(conversion_.target));
   uncached_ = use == kWhole && bytes_ >= kBeyondLastCache;
   if (may_pay(nest_, conversion_, repeats)) {
@@ -116,6 +99,29 @@ void PlannedCopy::plan(Nest& dims, Use use, int64_t repeats) {
         std::max(kThreadShare, nest_[0].source == 0 ? bytes_ / (4 * num_threads()) : 0);
     grid_.emplace(nest_, element_, BoxGoal{share, 0, share, 4 * share});
   }
+}
+
+bool PlannedCopy::may_pay(const Nest& nest, Conversion conversion, int64_t repeats) {
+  // Too few elements to be worth an estimate, or the start of a plan's loops.
+  constexpr int64_t kFewest = 64;
+  const int64_t count = nest.size(), bytes = count * size_of(conversion.source);
+  if (count < kFewest || has_long_runs(nest, conversion)) return false;
+  const double spare = cycles_in_runs(nest, conversion) - bytes * kCyclesPerByte - kStartingCycles;
+  return bytes > kLargestUncut || spare * repeats >= kPlanningCycles;
+}
+
+// Makes the target ascend, and merges the dims that then can be.
+void PlannedCopy::order_dims(const Nest& nest) {
+  Nest dims;
+  for (const Dim& dim : nest) {
+    const bool descends = dim.target < 0;
+    dims.push(descends ? Dim{dim.size, -dim.target, -dim.source} : dim);
+    if (!descends) continue;
+    target_start_ += (dim.size - 1) * dim.target;
+    source_start_ += (dim.size - 1) * dim.source;
+  }
+  dims.sort_by(&Dim::target);
+  for (const Dim& dim : dims) nest_.extend(dim);
 }
 
 void PlannedCopy::plan_gather(int64_t repeats) {
@@ -174,21 +180,21 @@ void PlannedCopy::lay_out_in_scratch(BoxShape& shape) {
 
 void PlannedCopy::run(char* target, const char* source, Ahead ahead) const {
   const Call call{target + target_start_, source + source_start_, false, ahead};
-  if (grid_) {
+  if (is_cut()) {
     run_boxes(call, 0, grid_->count());
   } else if (bytes_ > 0) {
-    copy_runs(call.target, call.source, conversion_, nest_);
+    run_box(call.target, call.source, nest_, ahead);
   }
 }
 
 void PlannedCopy::run_on_threads(char* target, const char* source) const {
-  if (!grid_) return run(target, source);
+  if (!is_cut()) return run(target, source);
   Call call{target + target_start_, source + source_start_, false, {}};
   // An allocator may have touched either end of fresh memory, so ask about the middle.
   const Dim& outermost = nest_[nest_.ndim() - 1];
   call.target_is_resident =
       uncached_ && is_resident(call.target + outermost.size / 2 * outermost.target);
-  const int64_t time = bytes_ * (method_ == kLongRuns ? kTimeToMoveByte : kTimeToGatherByte);
+  const int64_t time = bytes_ * (method_ == kRuns ? kTimeToMoveByte : kTimeToGatherByte);
   const int64_t grain =
       is_worth_sharing(time) ? divide_up(kThreadShare, bytes_ / grid_->count()) : grid_->count();
   parallel_for(grid_->count(), grain,
@@ -201,7 +207,7 @@ void PlannedCopy::run_boxes(const Call& call, int64_t begin, int64_t end) const 
   // One memset outruns one thread's streamed stores, but several get in each other's way.
   const bool is_lone_memset = num_threads() == 1 && nest_[0].source == 0 &&
                               std::memcmp(call.source, call.source + 1, element_ - 1) == 0;
-  const bool streams_runs = method_ == kLongRuns && call.target_is_resident && !is_lone_memset &&
+  const bool streams_runs = method_ == kRuns && call.target_is_resident && !is_lone_memset &&
                             can_stream(nest_[0], conversion_);
   BoxGrid::Cursor box(*grid_, begin), next(*grid_, begin);
   for (int64_t number = begin; number < end; ++number, box.advance()) {
@@ -212,23 +218,23 @@ void PlannedCopy::run_boxes(const Call& call, int64_t begin, int64_t end) const 
       next.advance();
       ahead = {call.target_is_resident ? next.target - box.target : 0, next.source - box.source};
     }
-    switch (method_) {
-      case kLongRuns:
-        streams_runs ? stream_runs(target, source, element_, box.nest)
-                     : copy_runs(target, source, conversion_, box.nest);
-        break;
-      case kGather:
-        gather(target, source, box.nest, ahead);
-        break;
-      case kStagedGather:
-        gather_through_scratch(target, source, box.nest, ahead);
-        break;
-      case kBands:
-        tiles_->run_in_bands(target, source, box.nest, scratch());
-        break;
-    }
+    streams_runs ? stream_runs(target, source, element_, box.nest)
+                 : run_box(target, source, box.nest, ahead);
   }
   if (streams_runs) copy_kernels().finish_streams();
+}
+
+void PlannedCopy::run_box(char* target, const char* source, const Nest& box, Ahead ahead) const {
+  switch (method_) {
+    case kRuns:
+      return copy_runs(target, source, conversion_, box);
+    case kGather:
+      return gather(target, source, box, ahead);
+    case kStagedGather:
+      return gather_through_scratch(target, source, box, ahead);
+    case kBands:
+      return tiles_->run_in_bands(target, source, box, scratch());
+  }
 }
 
 void PlannedCopy::gather(char* target, const char* source, const Nest& box, Ahead ahead) const {
@@ -249,7 +255,18 @@ void PlannedCopy::gather_through_scratch(char* target, const char* source, const
 }
 
 void copy(const opsmith_view& target, const opsmith_view& source) {
-  PlannedCopy(target, source, PlannedCopy::kWhole).run_on_threads(target.data, source.data);
+  if (element_count(target) == 0) return;
+  const Nest dims = dims_of(target, source);
+  const Conversion conversion{target.dtype, source.dtype};
+  const int64_t bytes = dims.size() * std::max(size_of(target.dtype), size_of(source.dtype));
+  if (bytes <= kLargestRemembered && is_worth_remembering(dims, conversion, 1)) {
+    remembered_copy(dims, conversion, PlannedCopy::kWhole, 1)
+        ->run_on_threads(target.data, source.data);
+  } else if (bytes <= kThreadShare) {
+    copy_runs(target.data, source.data, conversion, dims);
+  } else {
+    PlannedCopy(dims, conversion, PlannedCopy::kWhole, 1).run_on_threads(target.data, source.data);
+  }
 }
 
 void fill(const opsmith_view& target, const Element& value) {

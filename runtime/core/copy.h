@@ -32,8 +32,8 @@ class PlannedCopy {
 
   // The views' data is not looked at.
   PlannedCopy(const opsmith_view& target, const opsmith_view& source, Use use = kTile);
-  // For a tile, which is expected to be copied `repeats` times. The dims may be in any order.
-  PlannedCopy(const Nest& nest, Conversion conversion, int64_t repeats);
+  // For a copy that is expected to run `repeats` times. The dims may be in any order.
+  PlannedCopy(const Nest& nest, Conversion conversion, Use use, int64_t repeats);
   PlannedCopy(const PlannedCopy&) = delete;
 
   // Whether a plan could beat copy_runs, over so many repeats.
@@ -44,7 +44,7 @@ class PlannedCopy {
   void run_on_threads(char* target, const char* source) const;
 
  private:
-  enum Method { kLongRuns, kGather, kStagedGather, kBands };
+  enum Method { kRuns, kGather, kStagedGather, kBands };
 
   // What one run knows beyond the plan.
   struct Call {
@@ -54,11 +54,14 @@ class PlannedCopy {
     Ahead ahead;
   };
 
-  void plan(Nest& dims, Use use, int64_t repeats);
+  bool is_cut() const { return grid_ && grid_->count() > 1; }
+
+  void order_dims(const Nest& nest);
   void plan_gather(int64_t repeats);
   void plan_bands();
   void lay_out_in_scratch(BoxShape& shape);
 
+  void run_box(char* target, const char* source, const Nest& box, Ahead ahead) const;
   void run_boxes(const Call& call, int64_t begin, int64_t end) const;
   void gather(char* target, const char* source, const Nest& box, Ahead ahead) const;
   void gather_through_scratch(char* target, const char* source, const Nest& box, Ahead ahead) const;
@@ -72,7 +75,7 @@ class PlannedCopy {
   int64_t source_start_ = 0;
   Nest nest_;
 
-  Method method_ = kLongRuns;
+  Method method_ = kRuns;
   std::optional<BoxGrid> grid_;  // None for a copy too small to cut.
   // A gather with neither of these goes run by run.
   std::optional<TileGather> tiles_;

@@ -2,7 +2,6 @@
 
 #include <opsmith/scalar.h>
 
-#include "core/cast.h"
 #include "core/copy.h"
 #include "core/cpu_loops.h"
 #include "core/error.h"
@@ -33,27 +32,6 @@ Range range_of_run(const char* data, opsmith_dtype dtype, int64_t step, int64_t 
   });
 }
 
-// Copies what is a few short runs, for which planning would take longer than the copy.
-bool copy_few(const opsmith_view& target, const opsmith_view& source) {
-  constexpr int64_t kMostRuns = 4;
-  const int64_t count = element_count(target);
-  if (count == 0 || count >= kShortestSharedRun) return false;
-  if (same_shape(target, source) && is_contiguous(target) && is_contiguous(source)) {
-    convert(target.data, target.dtype, size_of(target.dtype), source.data, source.dtype,
-            size_of(source.dtype), count);
-    return true;
-  }
-  if (target.ndim != 2) return false;
-  const int outer = target.shape[0] > target.shape[1], inner = 1 - outer;
-  if (target.shape[outer] > kMostRuns || target.shape[inner] > kMostRuns * kMostRuns) return false;
-  for (int64_t run = 0; run < target.shape[outer]; ++run) {
-    convert(target.data + run * target.strides[outer], target.dtype, target.strides[inner],
-            source.data + run * broadcast_stride(source, target, outer), source.dtype,
-            broadcast_stride(source, target, inner), target.shape[inner]);
-  }
-  return true;
-}
-
 }  // namespace
 
 opsmith_cpu_kernel fallback_kernel(const Work& work) {
@@ -80,7 +58,7 @@ void CpuBackend::dispatch(const opsmith_op& op, int variant, opsmith_dispatch& c
 }
 
 void CpuBackend::copy(const opsmith_view& target, const opsmith_view& source) {
-  if (!copy_few(target, source)) core::copy(target, source);
+  core::copy(target, source);
 }
 
 void CpuBackend::fill(const opsmith_view& target, const Element& value) {

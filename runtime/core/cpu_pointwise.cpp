@@ -5,6 +5,7 @@
 #include "core/dtypes.h"
 #include "core/layout.h"
 #include "core/simd/kernels.h"
+#include "core/system.h"
 
 namespace opsmith::core {
 namespace {
@@ -55,6 +56,43 @@ bool as_one_run(const Work& work, opsmith_span& span) {
   return is_contiguous(output) || is_dense(output);
 }
 
+// Whether the last output had better be written past the cache, which saves reading it first. Fresh
+// pages are in the cache already, as the system has just cleared them, and so are inputs.
+bool suits_streaming(const Work& work, const opsmith_span& whole) {
+  constexpr int64_t kStreamedFrom = 16 << 20;  // In bytes.
+  const int last = work.op->operand_count - 1;
+  const int64_t bytes = whole.count * whole.steps[last];
+  return bytes >= kStreamedFrom &&
+         std::count(whole.data, whole.data + last, whole.data[last]) == 0 &&
+         is_resident(whole.data[last] + bytes / 2);
+}
+
+// Runs positions [begin, end) of `whole`, into `buffer` in place of the last output if it is given.
+void run_part(opsmith_cpu_kernel kernel, const opsmith_span& whole, int operands, int64_t begin,
+              int64_t end, opsmith_span& span, char* buffer = nullptr) {
+  span.count = end - begin;
+  for (int index = 0; index < operands; ++index) {
+    span.data[index] = whole.data[index] + begin * whole.steps[index];
+    span.steps[index] = whole.steps[index];
+  }
+  if (buffer) span.data[operands - 1] = buffer;
+  kernel(&span);
+}
+
+void stream_part(opsmith_cpu_kernel kernel, const opsmith_span& whole, int operands, int64_t begin,
+                 int64_t end, opsmith_span& span) {
+  // It is small, so that loads and streamed stores are under way together.
+  alignas(kCacheLine) char buffer[1024];
+  const CopyKernels& kernels = copy_kernels();
+  const int64_t size = whole.steps[operands - 1], capacity = sizeof buffer / size;
+  for (; begin < end; begin += capacity) {
+    run_part(kernel, whole, operands, begin, std::min(begin + capacity, end), span, buffer);
+    kernels.stream(whole.data[operands - 1] + begin * size, buffer, int(size),
+                   {span.count, size, size});
+  }
+  kernels.finish_streams();
+}
+
 opsmith_fault share_run(const Work& work, opsmith_cpu_kernel kernel, const opsmith_span& whole) {
   // Blocks start on cache lines of the last output, which the allocator may not have aligned.
   constexpr int64_t kBlock = 256;
@@ -63,19 +101,15 @@ opsmith_fault share_run(const Work& work, opsmith_cpu_kernel kernel, const opsmi
   const int64_t head = static_cast<int64_t>(-address % kCacheLine) / whole.steps[operands - 1];
   const int64_t blocks = (whole.count - head - 1) / kBlock + 1;
   const int64_t grain = grain_to_share(blocks, kBlock * time_per_element(work));
+  const bool streams = suits_streaming(work, whole);
   return first_fault(blocks, grain, [&](int64_t first_block, int64_t end_block) {
     opsmith_span span;
     start_span(span, work);
-    const auto run = [&](int64_t begin, int64_t end) {
-      span.count = end - begin;
-      for (int index = 0; index < operands; ++index) {
-        span.data[index] = whole.data[index] + begin * whole.steps[index];
-        span.steps[index] = whole.steps[index];
-      }
-      kernel(&span);
-    };
-    if (first_block == 0 && head > 0) run(0, head);
-    run(head + first_block * kBlock, std::min(head + end_block * kBlock, whole.count));
+    if (first_block == 0 && head > 0) run_part(kernel, whole, operands, 0, head, span);
+    const int64_t begin = head + first_block * kBlock,
+                  end = std::min(head + end_block * kBlock, whole.count);
+    streams ? stream_part(kernel, whole, operands, begin, end, span)
+            : run_part(kernel, whole, operands, begin, end, span);
     return span.fault;
   });
 }

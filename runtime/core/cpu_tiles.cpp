@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/copy.h"
+#include "core/copy_cache.h"
 #include "core/cpu_loops.h"
 #include "core/cpu_tile_plan.h"
 
@@ -159,10 +159,12 @@ class TiledLoop {
     for (int dim = 0; dim < plan_.tile_dims; ++dim) {
       if (packed[dim]) nest.extend({shape.extents[dim], target[dim], source[dim]});
     }
-    if (nest.ndim() > 2 || PlannedCopy::may_pay(nest, conversion, repeats)) {
-      const auto& copy =
-          copies_.emplace_back(std::make_unique<PlannedCopy>(nest, conversion, repeats));
-      return {conversion, {}, {}, copy.get()};
+    if (nest.ndim() > 2 || is_worth_remembering(nest, conversion, repeats)) {
+      return {conversion,
+              {},
+              {},
+              copies_.emplace_back(remembered_copy(nest, conversion, PlannedCopy::kTile, repeats))
+                  .get()};
     }
     const int along = run_dim(nest, conversion);
     return {conversion, nest.dim_or_unit(along), nest.dim_or_unit(1 - along), nullptr};
@@ -253,7 +255,7 @@ class TiledLoop {
   TileShape shapes_[4];
   int64_t buffer_offsets_[OPSMITH_MAX_OPERANDS];
   int64_t buffer_bytes_ = 0;
-  std::vector<std::unique_ptr<PlannedCopy>> copies_;
+  std::vector<std::shared_ptr<const PlannedCopy>> copies_;
 };
 
 }  // namespace

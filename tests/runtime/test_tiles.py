@@ -58,6 +58,28 @@ def test_transposed_tiles_with_ragged_edges(shape, rng, threads):
         assert np.array_equal(ops.sub(x, other, out=np.empty(shape[::-1], "int32").T), x - other)
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "int64"])
+def test_a_result_too_large_for_the_cache(dtype, rng, threads):
+    x = np.resize(noise(rng, 10_007, dtype), (17 << 20) // np.dtype(dtype).itemsize + 3)
+    memory = np.ones(x.nbytes + 10, np.uint8)
+    out = ops.neg(x, out=memory[5:-5].view(dtype))
+    assert np.array_equal(out, -x) and (memory[:5] == 1).all() and (memory[-5:] == 1).all()
+    assert np.array_equal(ops.neg(out, out=out), x)
+
+
+def test_remembered_plans_serve_only_their_own_copies(rng):
+    for _ in range(40):
+        x = noise(rng, rng.integers(2, 20, 3), "int16")
+        alike = (x, x.view("float16"), x[::-1], x[..., ::-1])
+        # The later calls find a plan, and then a better one.
+        for view in alike * 4:
+            assert ops.permute_copy(view, (2, 0, 1)).tobytes() == view.transpose(2, 0, 1).tobytes()
+        for dtype in ("int32", "float32") * 4:
+            dense = np.zeros(x.shape[::-1], dtype)
+            assert np.array_equal(ops.add(dense, x.T), x.T)
+            assert np.array_equal(ops.to(x.T, dtype, out=dense), x.T)
+
+
 @pytest.mark.parametrize("isa", LESSER_ISAS)
 def test_on_a_lesser_instruction_set(isa):
-    rerun_on(isa, __file__, "not ragged")
+    rerun_on(isa, __file__, "not threads")
