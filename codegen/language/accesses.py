@@ -21,7 +21,7 @@ from .arithmetic import Arithmetic
 from .positions import Positions
 from .provided import expect, list_item, report, within
 from .rules import literal, operate
-from .subscripts import Each, Subscripted
+from .subscripts import Each, Subscripted, counts_from_end
 from .syntax import Misuse
 from .values import IntList
 
@@ -220,6 +220,8 @@ class Accesses:
             if k == len(indices):
                 return access(number, indices)
             size = build.apply(primitives.SIZE, type=INT64, detail=(number, k))
+            if counts_from_end(subscripts[dims[k]]):
+                indices[k] = build.apply(primitives.ADD, size, indices[k])
             with build.inside() as valid:
                 valid.yields = from_subscript(k + 1)
             with build.inside() as invalid:

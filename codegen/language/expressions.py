@@ -177,7 +177,10 @@ class Expressions:
                 return provided.tuple_item(self.arithmetic, container, position)
         hint = "; a pointwise body sees one element" if isinstance(container, Number) else ""
         if hint and self.surroundings.row_items is not None:
-            hint = "; only the row of an argument can be indexed, in the body itself"
+            hint = (
+                "; only the row of an argument can be indexed, in the body itself. "
+                "For one element of any other y, write sum(y if i == k else 0)"
+            )
         elif hint and any(isinstance(v, Subscripted) for v in self.flow.variables.values()):
             hint = "; give a tensor all of its indices at once, as in x[j, k]"
         raise Misuse(f"cannot index {describe(container)}{hint}")

@@ -14,7 +14,7 @@ from ..schema.model import DTypeSource
 from .accesses import operand_number
 from .arithmetic import Arithmetic
 from .provided import expect, within
-from .subscripts import Subscripted
+from .subscripts import Subscripted, counts_from_end
 from .syntax import Misuse
 
 
@@ -29,6 +29,8 @@ def row_items(
         build, dtype = arithmetic.builder, dtypes[row.dtype]
         index = arithmetic.convert(arithmetic.integer(subscripts[0], "an index"), INT64)
         length = build.apply(primitives.ROW_LENGTH, type=INT64)
+        if counts_from_end(subscripts[0]):
+            index = build.apply(primitives.ADD, length, index)
         check = Check("INDEX_ERROR", f"a row of '{row.name}'", bounds=True)
         expect(arithmetic, within(arithmetic, index, length), check, index, length)
         number = operand_number(operands, replace(row, subscripts=1))

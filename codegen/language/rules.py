@@ -49,6 +49,11 @@ _COMPARISONS = {
 }
 SIZE_METHODS = ("size", "dim", "numel")
 _OF_A_TENSOR = "of a tensor, a rule can read x.shape, x.ndim, x.dtype, x.size(k) and x.numel()"
+_NEAREST_VIEWS = {
+    **dict.fromkeys(("chunk", "split"), "the last dim is cut by halves(x), or chunks(x, n)"),
+    **dict.fromkeys(("view", "reshape"), "a view is shaped by unflatten and unsqueeze"),
+    "transpose": "a view's dims are moved by movedim and permute",
+}
 _TRUE, _FALSE = Literal(RuleType.BOOL, True), Literal(RuleType.BOOL, False)
 
 
@@ -142,8 +147,8 @@ class RuleReader:
                     return functools.reduce(join, parts) if items else operate("empty")
                 case ast.Attribute():
                     return self._attribute(node)
-                case ast.Call(func=ast.Attribute(), keywords=[]):
-                    return self._dotted_call(*plain_call(node, self.taken))
+                case ast.Call(func=ast.Attribute()):
+                    return self._dotted_call(node)
                 case ast.Subscript(value=items_node, slice=index):
                     return self._subscript(self.typed(items_node, RuleType.INTS), index)
                 case ast.BinOp(left=left, op=op, right=right) if type(op) in OPERATORS:
@@ -184,10 +189,13 @@ class RuleReader:
             raise Misuse(_OF_A_TENSOR)
         return operate(node.attr, self.typed(node.value, RuleType.TENSOR))
 
-    def _dotted_call(self, name: str, nodes: Sequence[ast.expr]) -> Rule:
+    def _dotted_call(self, call: ast.Call) -> Rule:
+        name, nodes = plain_call(call, self.taken)
+        if name not in (*SIZE_METHODS, *self.functions):
+            raise Misuse(_NEAREST_VIEWS.get(name, _OF_A_TENSOR))
+        if call.keywords:
+            raise Misuse("a rule's functions take no keywords")
         if name not in SIZE_METHODS or not nodes:
-            if name not in self.functions:
-                raise Misuse(_OF_A_TENSOR)
             return self._call(name, nodes)
         shape = operate("shape", self.typed(nodes[0], RuleType.TENSOR))
         match name, nodes[1:]:

@@ -22,11 +22,22 @@ _FALSE_FRIENDS = {
 }
 # Methods whose object is the function's second argument.
 _OBJECT_SECOND = ("where", "polygamma")
-_RESHAPING = (
-    *("view", "reshape", "flatten", "unflatten", "squeeze", "unsqueeze", "expand", "expand_as"),
-    *("permute", "transpose", "movedim", "narrow", "chunk", "split", "unbind", "cat", "stack"),
-)
-_LOOPING = ("cumsum", "cumprod", "matmul", "linear", "einsum", "conv1d", "conv2d", "pad", "roll")
+# What to write for PyTorch's functions that no body has.
+_ADVICE = {
+    name: advice
+    for names, advice in {
+        "view reshape flatten unflatten squeeze unsqueeze expand expand_as permute transpose "
+        "narrow": "a body sees single elements, and the 'views' key rearranges a tensor",
+        "chunk split unbind cat stack": "a view such as 'halves(x)' gives a body a tuple of parts",
+        "cumsum cumprod matmul linear einsum conv1d conv2d pad roll flip": (
+            "write it as a loop in an 'indexed' body"
+        ),
+        "gather index_select scatter scatter_add": "index the argument, as in x[k]",
+        "arange one_hot": "in a rowwise body 'i' is the element's place, and 'i == k' is one-hot",
+        "dropout rand rand_like randn randn_like": "take random numbers as an argument",
+    }.items()
+    for name in names.split()
+}
 
 
 def starts_with_module(node: ast.expr, taken: Container[str]) -> bool:
@@ -66,10 +77,8 @@ def cast_by(call: ast.Call) -> DType | None:
 
 def advice_for(name: str) -> str:
     """A clause on what to write for a function of PyTorch's that no body has, or nothing."""
-    if name in _RESHAPING:
-        return "; a body sees single elements, and the 'views' key rearranges a tensor"
-    if name in _LOOPING:
-        return "; write it as a loop in an 'indexed' body"
+    if name in _ADVICE:
+        return f"; {_ADVICE[name]}"
     if name.endswith("_") and not name.startswith("_"):
         return f"; nothing changes in place, so write 'x = x.{name[:-1]}(...)'"
     return ""

@@ -131,8 +131,8 @@ class Statements:
     def _statement(self, statement: ast.stmt) -> None:
         evaluate = self.expressions.evaluate
         match statement:
-            case ast.Assign(targets=[ast.Tuple(elts=names) as target], value=node):
-                self._assign(target, self.expressions.unpacked(node, len(names)))
+            case ast.Assign(targets=[ast.Tuple(elts=names) as pattern], value=node):
+                self._assign(pattern, self.expressions.unpacked(node, len(names)))
             case ast.Assign(targets=targets, value=node):
                 value = evaluate(node)
                 for target in targets:
@@ -182,6 +182,9 @@ class Statements:
                         leaf.hint = name
                 self.flow.assign(name, value)
                 self.expressions.dtypes.pop(name, None)
+            case ast.Starred():
+                message = "name each item; of the position, i[-1] and x[..., k] need no unpacking"
+                raise self.snippet.error(target, message)
             case ast.Tuple(elts=targets) | ast.List(elts=targets):
                 if isinstance(value, IntList):
                     value = list_items(self.arithmetic, value, len(targets))

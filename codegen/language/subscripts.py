@@ -22,3 +22,8 @@ class Each:
     """The last subscript of a read that is unpacked, which gives a tuple of this many."""
 
     count: int
+
+
+def counts_from_end(subscript: object) -> bool:
+    """Only a constant does. A computed index that is negative is more likely a mistake."""
+    return isinstance(subscript, int) and subscript < 0

@@ -91,7 +91,8 @@ SCHEMA = [
     ),
     indexed(
         "areas(Tensor boxes, Tensor scales) -> Tensor",
-        "r, c = i\nx1, y1, x2, y2 = boxes[r]\nout[r, c] = (x2 - x1) * (y2 - y1) * scales[c]",
+        "r, c = i\nx1, y1, x2, _ = boxes[r]\n"
+        "out[r, c] = (x2 - x1) * (boxes[r, -1] - y1) * scales[c]",
         "(len(boxes), *scales.shape)",
     ),
     indexed(
@@ -99,6 +100,7 @@ SCHEMA = [
         "(k,) = i\nout[k] += x[k]\nif k > 0:\n    out[k - 1] += x[k]",
         "x.shape",
     ),
+    entry("less_last(Tensor x) -> Tensor", "x - x[..., -1]", "float64", "rowwise"),
 ]
 HELPER = """
 import math
@@ -174,6 +176,11 @@ def test_an_ellipsis_is_the_leading_coordinates(lib, shape):
     x = drawn(*shape)
     assert_same(lib.rotate_half(x), torch.cat([-x[..., 3:], x[..., :3]], -1), x)
     assert_same(lib.suffix_sums(x), x.flip(-1).cumsum(-1).flip(-1), x)
+
+
+def test_a_negative_constant_counts_from_the_end_of_a_row(lib):
+    x = drawn(2, 5)
+    assert_same(lib.less_last(x), x - x[:, -1:], x)
 
 
 def test_unpacking_a_position_and_a_row(lib):

@@ -139,6 +139,9 @@ MISTAKES = [
     (body("out[i] = §x[0][1]", **GATHER), "all of its indices at once"),
     (body("out[i] = x[0, §:]", **GATHER), "loop over this dim"),
     (body("out[i] = §x[0, ...]", **GATHER), "only before one index"),
+    (body("§*rest, k = i\nout[i] = k", **GATHER), "i[-1] and x[..., k] need no unpacking"),
+    (body("x", views='{x: "§x.chunk(2, dim=-1)"}'), "cut by halves(x)"),
+    (rows("x + §torch.arange(3)"), "'i' is the element's place"),
     (body("§pass", **GATHER), "never stores to 'out'"),
     # Rowwise bodies
     (body("x / §sum(x)"), "sum needs the row of a 'rowwise' body"),
