@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..ir import primitives
@@ -9,6 +10,10 @@ from ..ir.builder import constant
 from ..ir.nodes import Value
 from ..ir.primitives import Primitive
 from .terms import Term, Terms
+
+
+def _operator(primitive: Primitive) -> Callable[..., Factor]:
+    return lambda factor, *others: factor._apply(primitive, factor, *others)
 
 
 @dataclass(frozen=True)
@@ -24,17 +29,13 @@ class Factor:
     def _apply(self, primitive: Primitive, *operands: Factor | float) -> Factor:
         return Factor(self.terms, self.terms.apply(primitive, *map(self._value_of, operands)))
 
-    def __mul__(self, other: Factor | float) -> Factor:
-        return self._apply(primitives.MULTIPLY, self, other)
-
-    def __rmul__(self, other: float) -> Factor:
-        return self._apply(primitives.MULTIPLY, other, self)
-
-    def __lt__(self, other: Factor | float) -> Factor:
-        return self._apply(primitives.LESS, self, other)
-
-    def __gt__(self, other: Factor | float) -> Factor:
-        return self._apply(primitives.MORE, self, other)
+    __neg__ = _operator(primitives.NEGATE)
+    __add__ = __radd__ = _operator(primitives.ADD)
+    __mul__ = __rmul__ = _operator(primitives.MULTIPLY)
+    __sub__ = _operator(primitives.SUBTRACT)
+    __truediv__ = _operator(primitives.DIVIDE)
+    __lt__ = _operator(primitives.LESS)
+    __gt__ = _operator(primitives.MORE)
 
     def sign(self) -> Factor:
         """It is 0 at 0 and at NaN."""
