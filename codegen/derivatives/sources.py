@@ -17,13 +17,12 @@ from ..ir.builder import constant
 from ..ir.nodes import Apply, Function, Value
 from ..ir.op import Kernel, Op, Operand, resolved_dtypes
 from ..ir.routes import differentiable_results, differentiable_tensors
-from ..language.bodies import Bodies, variable_choices
-from ..language.element_bodies import ElementBodies
+from ..language.bodies import variable_choices
+from ..language.entries import bodies_of
 from ..language.functions import Compiler
-from ..language.indexed_bodies import IndexedBodies
 from ..passes.failures import end_loops_at_failure
 from ..passes.patterns import with_access_patterns
-from ..passes.reductions import lift_reductions, row_elements, values_along_row
+from ..passes.reductions import lift_reductions, row_elements
 from ..passes.rewriter import Rewriter
 from ..passes.simplify import simplify
 from ..schema.model import Entry, OpKind
@@ -61,17 +60,12 @@ def with_operands_named(function: Function, operands: Sequence[Operand]) -> Func
     return retargeted(function, lambda _, number: by_number.get(number, number))
 
 
-def bodies_of(op: Op, compiler: Compiler) -> Bodies:
-    assert op.entry.body and compiler.marking
-    kind = IndexedBodies if op.entry.kind is OpKind.INDEXED else ElementBodies
-    return kind(op.entry, op.entry.body, op.rules, compiler)
-
-
 def source_of(op: Op, compiler: Compiler) -> Op:
+    assert compiler.marking
     entry = _where_floating(op.entry)
     if entry.kind is OpKind.FACTORY:
         return replace(op, entry=entry)
-    bodies, kernels = bodies_of(op, compiler), []
+    bodies, kernels = bodies_of(op.entry, op.rules, compiler), []
     for choice in variable_choices(entry):
         function = bodies.typed(choice, bodies.body, partial(bodies.function, bodies.body))
         kernels.append(Kernel(choice, with_operands_named(function, bodies.operands)))
@@ -104,16 +98,14 @@ class _Unmarker(Rewriter):
 
 def finished(source: Op) -> Op:
     numbers: dict[Hashable, int] = dict(zip(source.operands, itertools.count(), strict=False))
-    inputs, kernels = [o for o in source.operands if not o.role.writes], []
+    is_rowwise, kernels = source.entry.kind is OpKind.ROWWISE, []
+    row_inputs = [o for o in source.operands if is_rowwise and not o.role.writes]
     for kernel in source.variants:
         parameters = kernel.function.parameters
         function = simplify(Function(parameters, _Unmarker().nested(kernel.function.body)))
-        if source.entry.kind is OpKind.ROWWISE:
-            elements = row_elements(function, inputs)
-            function = end_loops_at_failure(function, only=values_along_row(function, elements))
-            function = lift_reductions(function, elements)
-        else:
-            function = end_loops_at_failure(function)
+        function = end_loops_at_failure(function, row_inputs)
+        if row_inputs:
+            function = lift_reductions(function, row_elements(function, row_inputs))
         function = retargeted(function, lambda _, o: numbers.setdefault(o, len(numbers)))
         kernels.append(replace(kernel, function=function))
     operands = tuple(operand for operand in numbers if isinstance(operand, Operand))

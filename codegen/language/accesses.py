@@ -18,9 +18,10 @@ from ..passes.patterns import may_share_places
 from ..schema.model import DTypeSource, Entry
 from ..schema.parameters import MAX_DIMS, MAX_OPERANDS
 from .arithmetic import Arithmetic
+from .checks import expect, report, within
 from .positions import Positions
-from .provided import expect, list_item, report, within
 from .rules import literal, operate
+from .sequences import list_item
 from .subscripts import Each, Subscripted, counts_from_end
 from .syntax import Misuse
 from .values import IntList

@@ -128,8 +128,7 @@ class ElementBodies(Bodies):
         function = simplify(finish(arithmetic, parameters, result))
         if len([*applications(function.body, primitives.REDUCE)]) > MAX_REDUCTIONS:
             raise Overrun(f"a body can have at most {MAX_REDUCTIONS} reductions")
-        # A loop on totals stays the same for the whole row, whatever one element's check says.
-        return end_loops_at_failure(function, only=self._along(function) if self.rowwise else None)
+        return end_loops_at_failure(function, self.read if self.rowwise else ())
 
     def completed(self, function: Function) -> Function:
         if self.rowwise:

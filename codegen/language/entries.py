@@ -7,7 +7,7 @@ from ..ir.nodes import Block, Function
 from ..ir.op import Kernel, Op
 from ..ir.rules import Rules
 from ..schema.model import Entry, OpKind
-from .bodies import check_operand_count, variable_choices
+from .bodies import Bodies, check_operand_count, variable_choices
 from .element_bodies import ElementBodies
 from .functions import Compiler
 from .indexed_bodies import IndexedBodies
@@ -24,8 +24,13 @@ def _op(entry: Entry, rules: Rules, compiler: Compiler) -> Op:
         return _hand_written(entry, rules)
     if entry.body is None:
         return Op(entry, rules)
+    return bodies_of(entry, rules, compiler).op()
+
+
+def bodies_of(entry: Entry, rules: Rules, compiler: Compiler) -> Bodies:
+    assert entry.body
     kind = IndexedBodies if entry.kind is OpKind.INDEXED else ElementBodies
-    return kind(entry, entry.body, rules, compiler).op()
+    return kind(entry, entry.body, rules, compiler)
 
 
 def _hand_written(entry: Entry, rules: Rules) -> Op:

@@ -11,7 +11,7 @@ from ..diagnostics import suggestion
 from ..dtypes import INT64, SCHEMA_DTYPES, DType
 from ..ir.nodes import Update, Value, Var
 from ..limits import MAX_TUPLE, Overrun, spend
-from . import provided
+from . import provided, sequences
 from .arithmetic import checked_literal
 from .calls import Invocation, Surroundings, call
 from .flow import NO_FACTS, Facts, Flow
@@ -173,8 +173,8 @@ class Expressions:
             case tuple() | IntList(), _:
                 position = self.arithmetic.integer(self.evaluate(index), "an index")
                 if isinstance(container, IntList):
-                    return provided.list_item(self.arithmetic, container, position)
-                return provided.tuple_item(self.arithmetic, container, position)
+                    return sequences.list_item(self.arithmetic, container, position)
+                return sequences.tuple_item(self.arithmetic, container, position)
         hint = "; a pointwise body sees one element" if isinstance(container, Number) else ""
         if hint and self.surroundings.row_items is not None:
             hint = (
@@ -205,7 +205,7 @@ class Expressions:
             case owner, "shape":
                 return self._shape(owner)
             case owner, "ndim":
-                return provided.FUNCTIONS["len"](self.arithmetic, self._shape(owner))
+                return sequences.length_of(self.arithmetic, self._shape(owner))
             case Limits(attributes=known), _ if name in known:
                 return known[name]
             case owner, _:
@@ -250,9 +250,7 @@ class Expressions:
             case "size", [tensor, dim], []:
                 return self._subscript(self._shape(self.evaluate(tensor)), dim)
             case "dim", [tensor], []:
-                return provided.FUNCTIONS["len"](
-                    self.arithmetic, self._shape(self.evaluate(tensor))
-                )
+                return sequences.length_of(self.arithmetic, self._shape(self.evaluate(tensor)))
             case "floor" | "ceil" | "trunc", _, _ if module == MATH:
                 rounded = self._call(self._built_in(name), node, nodes)
                 return provided.cast(self.arithmetic, rounded, INT64)
@@ -282,7 +280,7 @@ class Expressions:
             )
         arguments = self._items(nodes)
         if callee == Provided("len") and [isinstance(a, Subscripted) for a in arguments] == [True]:
-            return provided.list_item(self.arithmetic, self._shape(arguments[0]), 0)
+            return sequences.list_item(self.arithmetic, self._shape(arguments[0]), 0)
         named = {name: self.evaluate(value) for name, value in keywords.items()}
         invocation = Invocation(self.snippet, node, self.arithmetic, arguments, named)
         return call(callee, invocation, self.surroundings)

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..diagnostics import counted
-from ..dtypes import BODY_DTYPES, BOOL, FLOAT32, FLOAT64, INT32, INT64, SIGNED, DType, Kind
+from ..dtypes import BODY_DTYPES, BOOL, FLOAT32, FLOAT64, INT64, SIGNED, DType, Kind
 from ..ir import primitives
-from ..ir.builder import constant
-from ..ir.nodes import Block, Check, Const, Table, Update, Value, is_from_scalars
+from ..ir.nodes import Update, Value
 from ..ir.primitives import Primitive, every_primitive
-from ..limits import spend
 from .arithmetic import Arithmetic, kind_of, number
 from .modules import MATH_CONSTANTS, Provided
 from .reductions import REDUCTIONS
+from .sequences import length_of
 from .syntax import Misuse
-from .values import IntList, Literal, Number, Weak, describe
+from .values import Number, Weak, describe
 
 
 def _calling(primitive: Primitive) -> Callable[..., object]:
@@ -97,15 +95,6 @@ def _by_dtype(arithmetic: Arithmetic, *, float32: object, float64: object) -> ob
     return float32 if arithmetic.float_type is FLOAT32 else float64
 
 
-def _len(arithmetic: Arithmetic, sequence: object) -> Number:
-    if isinstance(sequence, IntList):
-        length = arithmetic.builder.apply(primitives.LIST_LENGTH, type=INT64, detail=sequence.index)
-        return Weak(length)
-    if not isinstance(sequence, tuple):
-        raise Misuse(f"len needs a tuple or a list of ints, but found {describe(sequence)}")
-    return len(sequence)
-
-
 FUNCTIONS: dict[str, Callable[..., object]] = {
     **{p.name: _calling(p) for p in every_primitive() if p.is_function},
     "polynomial": _polynomial,
@@ -117,7 +106,7 @@ FUNCTIONS: dict[str, Callable[..., object]] = {
     "from_bits": _from_bits,
     "dtype_of": _dtype_of,
     "by_dtype": _by_dtype,
-    "len": _len,
+    "len": length_of,
 }
 # They fold a library function over their arguments.
 EXTREMES = {"max": "maximum", "min": "minimum"}
@@ -128,60 +117,3 @@ NAMES: dict[str, object] = {
     **{name: MATH_CONSTANTS[name] for name in ("inf", "nan", "pi")},
     **BODY_DTYPES,
 }
-
-
-def tuple_item(arithmetic: Arithmetic, items: tuple[object, ...], index: Number) -> object:
-    if isinstance(index, int):
-        if not -len(items) <= index < len(items):
-            raise Misuse(f"index {index} is out of range for {describe(items)}")
-        return items[index]
-    spend(len(items) / 2)
-    numbers = [item for item in items if isinstance(item, Literal | Const)]
-    if not items or len(numbers) < len(items):
-        raise Misuse("only a tuple of constant numbers can take an index that is not constant")
-    dtype = arithmetic.common_type(*numbers) or INT64
-    if dtype.size < INT32.size:
-        dtype = INT32
-    entries = [arithmetic.convert(item, dtype) for item in numbers]
-    index = arithmetic.apply(primitives.GREATER, "[]", index, 0)
-    index = arithmetic.apply(primitives.LESSER, "[]", index, len(items) - 1)
-    table = Table(tuple(entry for entry in entries if isinstance(entry, Const)))
-    position = arithmetic.cast(index, INT32)
-    return arithmetic.builder.apply(primitives.LOOKUP, position, type=dtype, detail=table)
-
-
-def list_item(arithmetic: Arithmetic, items: IntList, index: Number) -> Weak:
-    build, position = arithmetic.builder, arithmetic.convert(index, INT64)
-    if not is_from_scalars(position):
-        raise Misuse(f"an index into {items.name} can depend only on scalar arguments")
-    length = arithmetic.cast(_len(arithmetic, items), INT64)
-    from_end = build.apply(primitives.LESS, position, constant(INT64, 0))
-    wrapped = build.apply(primitives.ADD, position, length)
-    wrapped = build.apply(primitives.SELECT, from_end, wrapped, position)
-    check = Check("INDEX_ERROR", items.name, bounds=True)
-    expect(arithmetic, within(arithmetic, wrapped, length), check, position, length)
-    return Weak(build.apply(primitives.LIST_ITEM, wrapped, type=INT64, detail=items.index))
-
-
-def list_items(arithmetic: Arithmetic, items: IntList, count: int) -> tuple[Weak, ...]:
-    fits = arithmetic.apply(primitives.EQUAL, "==", _len(arithmetic, items), count)
-    check = Check("VALUE_ERROR", f"{items.name} must have {counted(count, 'item')}")
-    expect(arithmetic, arithmetic.cast(fits, BOOL), check)
-    return tuple(list_item(arithmetic, items, index) for index in range(count))
-
-
-def expect(arithmetic: Arithmetic, holds: Value, check: Check, *index_and_size: Value) -> None:
-    with arithmetic.builder.inside() as failure:
-        report(arithmetic, check, *index_and_size)
-    arithmetic.builder.branch(holds, Block(), failure)
-
-
-def within(arithmetic: Arithmetic, index: Value, size: Value) -> Value:
-    """`0 <= index < size`, in one comparison."""
-    unsigned = (arithmetic.cast(value, BODY_DTYPES["uint64"]) for value in (index, size))
-    return arithmetic.builder.apply(primitives.LESS, *unsigned)
-
-
-def report(arithmetic: Arithmetic, check: Check, *index_and_size: Value) -> None:
-    operands = index_and_size or (constant(INT64, 0),) * 2
-    arithmetic.builder.effect(primitives.REPORT, *operands, detail=check)

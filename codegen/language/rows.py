@@ -13,7 +13,7 @@ from ..ir.op import Operand
 from ..schema.model import DTypeSource
 from .accesses import operand_number
 from .arithmetic import Arithmetic
-from .provided import expect, within
+from .checks import expect, within
 from .subscripts import Subscripted, counts_from_end
 from .syntax import Misuse
 

@@ -13,11 +13,12 @@ from ..dtypes import BOOL, INT64
 from ..ir import primitives
 from ..ir.nodes import Check, Update, Value, Var, is_from_scalars
 from ..limits import MAX_UNROLLED, Overrun, spend
+from .checks import report
 from .expressions import Expressions
 from .flow import BROKEN, RESULT, RETURNED, STOPPED
 from .modules import Provided
 from .names import names_read
-from .provided import list_items, report
+from .sequences import list_items
 from .subscripts import Each, Subscripted
 from .syntax import Misuse, always_exits, assigned_names, is_docstring
 from .values import IntList, Unusable, Weak, describe, leaves

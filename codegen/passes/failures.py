@@ -11,14 +11,18 @@ from collections.abc import Container, Sequence
 from ..ir import primitives
 from ..ir.builder import TRUE
 from ..ir.nodes import Apply, Block, Function, Statement, Value, applications
+from ..ir.op import Operand
 from .flags import Flagger
+from .reductions import row_elements, values_along_row
 from .simplify import simplify
 
 
-def end_loops_at_failure(function: Function, only: Container[Value] | None = None) -> Function:
-    """Makes each `while` test fail after a failed check; or just those whose test is in `only`."""
+def end_loops_at_failure(function: Function, row_inputs: Sequence[Operand] = ()) -> Function:
+    """Makes each `while` test fail after a failed check. Only a rowwise body has `row_inputs`."""
     if not any(applications(function.body, primitives.WHILE_TEST)):
         return function
+    # A loop on totals stays the same for the whole row, whatever one element's check says.
+    only = values_along_row(function, row_elements(function, row_inputs)) if row_inputs else None
 
     class Ender(_Tracker):
         def apply(self, old: Apply, operands: tuple[Value, ...]) -> Sequence[Value]:
