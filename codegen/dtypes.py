@@ -6,6 +6,7 @@ import ctypes
 import enum
 import struct
 from dataclasses import dataclass
+from typing import NamedTuple
 
 
 class Kind(enum.Enum):
@@ -16,6 +17,12 @@ class Kind(enum.Enum):
     OPAQUE = enum.auto()
 
 
+class FloatFormat(NamedTuple):
+    fraction_bits: int
+    least_normal_exponent: int
+    largest: float
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class DType:
     name: str
@@ -23,6 +30,7 @@ class DType:
     size: int
     cpp: str
     signed: bool = True
+    float_format: FloatFormat | None = None
 
     def __repr__(self) -> str:
         return self.name
@@ -87,6 +95,13 @@ def _integer(size: int, *, signed: bool) -> DType:
     return DType(name, Kind.INTEGER, size, f"{name}_t", signed)
 
 
+def _float(name: str, size: int, cpp: str, fraction_bits: int, largest: float = 0) -> DType:
+    """`largest` is for a format that gives its top exponent to numbers, unlike IEEE's."""
+    bias = (1 << 8 * size - fraction_bits - 2) - 1
+    largest = largest or (2 - 2.0**-fraction_bits) * 2.0**bias
+    return DType(name, Kind.FLOAT, size, cpp, True, FloatFormat(fraction_bits, 1 - bias, largest))
+
+
 SIZES = (1, 2, 4, 8)
 SIGNED = {size: _integer(size, signed=True) for size in SIZES}
 UNSIGNED = {size: _integer(size, signed=False) for size in SIZES}
@@ -94,11 +109,14 @@ OPAQUE = {n: DType(f"bits{8 * n}", Kind.OPAQUE, n, SIGNED[n].cpp) for n in SIZES
 
 BOOL = DType("bool", Kind.BOOL, 1, "bool")
 INT32, INT64 = SIGNED[4], SIGNED[8]
-FLOAT16 = DType("float16", Kind.FLOAT, 2, "float16")
-BFLOAT16 = DType("bfloat16", Kind.FLOAT, 2, "bfloat16")
-FLOAT32 = DType("float32", Kind.FLOAT, 4, "float")
-FLOAT64 = DType("float64", Kind.FLOAT, 8, "double")
-FLOAT8S = tuple(DType(name, Kind.FLOAT, 1, name) for name in ("float8_e4m3fn", "float8_e5m2"))
+FLOAT16 = _float("float16", 2, "float16", fraction_bits=10)
+BFLOAT16 = _float("bfloat16", 2, "bfloat16", fraction_bits=7)
+FLOAT32 = _float("float32", 4, "float", fraction_bits=23)
+FLOAT64 = _float("float64", 8, "double", fraction_bits=52)
+FLOAT8S = (
+    _float("float8_e4m3fn", 1, "float8_e4m3fn", fraction_bits=3, largest=448.0),
+    _float("float8_e5m2", 1, "float8_e5m2", fraction_bits=2),
+)
 
 INTEGERS = (UNSIGNED[1], *SIGNED.values())
 FLOATS = (FLOAT16, BFLOAT16, FLOAT32, FLOAT64)

@@ -12,16 +12,6 @@ from .arithmetic import Arithmetic
 from .syntax import Misuse
 from .values import Described, Literal, describe, spend_on
 
-# By dtype: the bits after the point, the least normal exponent, and the largest value.
-_FLOAT_FORMATS = {
-    "float8_e4m3fn": (3, -6, 448.0),
-    "float8_e5m2": (2, -14, 57344.0),
-    "float16": (10, -14, 65504.0),
-    "bfloat16": (7, -126, (2 - 2.0**-7) * 2.0**127),
-    "float32": (23, -126, (2 - 2.0**-23) * 2.0**127),
-    "float64": (52, -1022, (2 - 2.0**-52) * 2.0**1023),
-}
-
 
 @dataclass(frozen=True, eq=False)
 class Limits(Described):
@@ -29,9 +19,9 @@ class Limits(Described):
 
 
 def _finfo(arithmetic: Arithmetic, dtype: object) -> Limits:
-    if not isinstance(dtype, DType) or dtype.kind is not Kind.FLOAT:
+    if not isinstance(dtype, DType) or not dtype.float_format:
         raise Misuse(f"finfo needs a floating dtype, but found {describe(dtype)}")
-    bits, exponent, largest = _FLOAT_FORMATS[dtype.name]
+    bits, exponent, largest = dtype.float_format
     attributes = {"max": largest, "min": -largest, "eps": 2.0**-bits, "tiny": 2.0**exponent}
     return Limits(f"finfo({dtype})", attributes)
 
