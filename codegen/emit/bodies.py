@@ -21,16 +21,16 @@ from ..ir.nodes import (
     uses,
     walk,
 )
-from ..ir.op import Flag, Kernel, Op, Role, resolved_dtypes
+from ..ir.op import Kernel, Op, Role, resolved_dtypes
 from ..ir.routes import steps_of
 from ..ir.structure import structure
 from ..passes.dead_code import dependencies
 from ..passes.hoist import hoist
 from ..passes.mask import mask
 from ..passes.reductions import row_elements
-from ..passes.steering import only_moves_lanes, with_lane_loads
 from ..passes.sweeps import Sweeps, cut_into_sweeps
 from ..schema.model import OpKind
+from .indexed import IndexedForms
 from .names import Hints, Names
 from .statements import Printer, type_of
 
@@ -79,8 +79,8 @@ class Body:
     sweeps: list[Sweep]
     kept: str | None
     has_loops: bool
-    # An indexed body in SIMD form whose lanes go straight from loads to stores.
-    only_moves: bool
+    # Of an indexed body in SIMD form, what finds how far a run in lanes can go.
+    reach: Method | None
     # The size of the type that most of its lanes have.
     lane_size: int
 
@@ -124,14 +124,24 @@ class Bodies:
         return {body.name: body for body in self.scalar}
 
     @functools.cached_property
+    def indexed(self) -> IndexedForms:
+        return IndexedForms(self.op, {k: split.element for k, split in self._splits.items()})
+
+    @property
+    def indexed_scalar(self) -> list[Body]:
+        """What the CPU runs in place of `scalar`."""
+        return self._bodies(simd=False, forms=self.indexed.scalar)
+
+    @functools.cached_property
     def simd(self) -> list[Body]:
         """Empty for an indexed op that has no SIMD form."""
-        if self.op.entry.kind is OpKind.INDEXED and Flag.HAS_LANES not in self.op.flags:
-            return []
-        return self._bodies(simd=True)
+        if self.op.entry.kind is not OpKind.INDEXED:
+            return self._bodies(simd=True)
+        return self._bodies(simd=True, forms=self.indexed.in_lanes) if self.indexed.in_lanes else []
 
-    def _bodies(self, simd: bool) -> list[Body]:
-        made = {kernel: self._body(kernel, simd) for kernel in self._splits}
+    def _bodies(self, simd: bool, forms: Mapping[Kernel, Function] | None = None) -> list[Body]:
+        forms = forms or {kernel: split.element for kernel, split in self._splits.items()}
+        made = {kernel: self._body(kernel, function, simd) for kernel, function in forms.items()}
         return [
             replace(made[original], name=struct_name(kernel), storage=self._storage(kernel))
             for kernel, original in self._originals.items()
@@ -148,20 +158,20 @@ class Bodies:
 
         return {kernel: cut(split.element) for kernel, split in self._splits.items()}
 
-    def _body(self, kernel: Kernel, simd: bool) -> Body:
+    def _body(self, kernel: Kernel, function: Function, simd: bool) -> Body:
         split = self._splits[kernel]
         struct = _Struct(split.setup, self._hints, self.checks, simd)
-        function, outputs, sweeps, kept = split.element, self._outputs, [], None
+        outputs, sweeps, kept, reach = self._outputs, [], None, None
         if self.op.entry.kind is OpKind.ROWWISE:
             cut = self._sweeps[kernel]
             sweeps, kept = self._sweep_methods(cut, struct), cut.kept
             function, outputs = cut.finish, [o for o in outputs if o.per_row]
         elif self.op.entry.kind is OpKind.INDEXED:
-            wide = [k for k, o in enumerate(self.op.operands) if o.anchored and not o.steers]
-            function, outputs = with_lane_loads(function, wide if simd else ()), []
+            outputs = []
+            if simd and self.indexed.reaches:
+                reach = struct.method(self.indexed.reaches[kernel], [])
         main = struct.method(function, [operand.name for operand in outputs])
 
-        read = [k for k, operand in enumerate(self.op.operands) if not operand.role.writes]
         storage = _operand_dtypes(self.op, kernel)
         in_lanes = (
             dtype.compute
@@ -179,9 +189,7 @@ class Bodies:
             sweeps=sweeps,
             kept=kept.cpp if kept else None,
             has_loops=any(isinstance(s, Loop) for s in walk(split.element.body)),
-            only_moves=simd
-            and self.op.entry.kind is OpKind.INDEXED
-            and only_moves_lanes(mask(function), read),
+            reach=reach,
             lane_size=_commonest_size([*in_lanes, *struct.lane_types]),
         )
 

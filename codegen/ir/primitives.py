@@ -285,6 +285,9 @@ REPORT = _effect("report", "report(fault, {detail}, {0:bare}, {1:bare})")
 # Marks the test of a `while`, for the pass that ends such loops at a failed check.
 WHILE_TEST = Primitive("while_test", {Kind.BOOL: ""}, cost=0, place=Place.ELEMENT)
 
+# Leaves an indexed body on the CPU, after a failed check.
+EXIT = _effect("exit", "return")
+
 # Its first operand, which a function with a stated derivative made of the others. It is only in
 # bodies that are typed for differentiation.
 MARKED = _stated("marked", "", cost=0)
@@ -305,6 +308,11 @@ LOAD_LANES = replace(
     spellings={None: "at.template load_lanes<{detail[0]}, {detail[1]}>({all})"},
     scalar_operands=_ALL,
 )
+# For the coordinate along the lanes, and the runs of passes/slopes.py.
+COORDINATE_STEP = _stated("step", "at.template coordinate_step<{detail}>()", Place.ELEMENT, 0)
+KEEP_SIGN = _effect("keep_sign", "at.keep_sign({0:bare}, {1:bare})")
+OUTLIER = _stated("outlier", "at.outlier({0:bare}, {1:bare}, {2:bare})", Place.ELEMENT)
+MAY_GO_ON = _stated("may_go_on", "at.may_go_on({0})", Place.IN_ORDER)
 FIRST = Primitive("first", {None: "first_where({0}, {1})"})
 ANY = Primitive("any", {Kind.BOOL: "any({0})"})
 ANY_RARE = Primitive("any_rare", {Kind.BOOL: "__builtin_expect(any({0}), 0)"})

@@ -23,6 +23,11 @@ def operand_of(access: Apply) -> int:
     return number
 
 
+def subscripts_of(step: Apply) -> tuple[Value, ...]:
+    """Empty unless it is an access."""
+    return step.operands[not step.results :] if step.primitive in _ACCESSES else ()
+
+
 def steering_operands(function: Function) -> set[int]:
     """The coordinates, and the operands on which it depends where or whether memory is touched."""
     needed = dependencies(function.body, list(_deciders(function.body)))
@@ -33,7 +38,7 @@ def steering_operands(function: Function) -> set[int]:
 def _deciders(block: Block) -> Iterator[Value | Statement]:
     for statement in block.statements:
         if isinstance(statement, Apply) and statement.primitive in _ACCESSES:
-            yield from statement.operands[not statement.results :]
+            yield from subscripts_of(statement)
         elif any(applications(Block([statement]), *_ACCESSES)):
             yield statement
             for nested in statement.blocks:

@@ -3,10 +3,12 @@
 
 #include <cstring>
 #include <memory>
+#include <optional>
 
 #include "core/cast.h"
 #include "core/copy.h"
 #include "core/cpu_backend.h"
+#include "core/cpu_indexed_runs.h"
 #include "core/cpu_indexed_staging.h"
 #include "core/cpu_indexed_walk.h"
 #include "core/cpu_loops.h"
@@ -32,6 +34,9 @@ constexpr int64_t kStreamedFillBytes = 2 << 10;
 
 // In positions. The prefetches between two blocks fit in the processor's queue of misses.
 constexpr int64_t kPrefetchedBlock = 256;
+
+// So few positions need neither threads nor lanes that slide.
+constexpr int64_t kFewestDescribed = 16;
 
 struct Interval {
   int64_t begin;
@@ -88,14 +93,16 @@ class IndexedLoop {
  public:
   explicit IndexedLoop(const Work& work)
       : work_(work), op_(*work.op), walk_(work), count_(walk_.geometry.size()) {
-    for (int index = 0; index < op_.operand_count; ++index)
+    for (int index = 0; index < op_.operand_count; ++index) {
       views_[index] = work.operands[index].view;
+    }
+    if (count_ > 0) kernel_ = kernel_of(work);
+    walk_.arrange(count_ < kFewestDescribed ? opsmith_indexed_traits{} : describe());
   }
 
   opsmith_fault run() {
     plan_fills();
     if (count_ == 0) return {};
-    kernel_ = kernel_of(work_);
     walk_.share(filled_bytes_);
     if (walk_.picked >= 0) block_ = std::min(block_, kPrefetchedBlock);
     if (!walk_.in_lanes) staged_.plan(work_, walk_.geometry, views_);
@@ -110,6 +117,16 @@ class IndexedLoop {
   }
 
  private:
+  opsmith_indexed_traits describe() const {
+    opsmith_indexed_span span;
+    start(span);
+    span.task = OPSMITH_DESCRIBE;
+    span.rows = 0;
+    span.traits = {};
+    kernel_(&span);
+    return span.traits;
+  }
+
   // Whether each position in turn owns the next `row_bytes` of an operand.
   bool is_walked_in_order(int operand, int64_t row_bytes) const {
     const Geometry& geometry = walk_.geometry;
@@ -158,7 +175,7 @@ class IndexedLoop {
     span.views = views_;
     span.arguments = work_.arguments;
     span.convert = convert;
-    span.in_lanes = walk_.in_lanes;
+    span.task = walk_.in_lanes ? OPSMITH_RUN_LANES : OPSMITH_RUN_POSITIONS;
     span.is_plain = walk_.is_plain && walk_.owners == 1;
     span.first_owned = 0;
     span.more_owned = UINT32_MAX;
@@ -204,6 +221,8 @@ class IndexedLoop {
       const int64_t first = rows.begin * geometry.shape[0] + columns.begin;
       stream = std::make_unique<Stream>(geometry.data[fills_->operand] + first * fills_->row_bytes);
     }
+    std::optional<RunCutter> cutter;
+    if (walk_.cut_along >= 0) cutter.emplace(kernel_, walk_.traits, geometry, walk_.cut_along);
     for_each_batch(geometry, 1, rows.begin, rows.end, [&](int64_t count, auto address) {
       for (int64_t row = 0; row < count; row += span.rows) {
         span.rows = std::min(most_rows, count - row);
@@ -214,7 +233,7 @@ class IndexedLoop {
           }
           staged_.stage(span, buffers);
           if (walk_.picked >= 0) prefetch(span, column);
-          run_block(span, stream.get());
+          run_block(span, stream.get(), cutter ? &*cutter : nullptr);
         }
       }
     });
@@ -234,14 +253,14 @@ class IndexedLoop {
     }
   }
 
-  void run_block(opsmith_indexed_span& span, Stream* stream) const {
+  void run_block(opsmith_indexed_span& span, Stream* stream, RunCutter* cutter) const {
     const int64_t positions = span.count * span.rows;
     if (stream) span.data[fills_->operand] = stream->room();
     for (const FusedFill* fill = fills_; fill < fills_ + fill_count_; ++fill) {
       fill->write(span.data[fill->operand], positions,
                   stream ? kStreamedFillBytes : kLongestFusedRow);
     }
-    kernel_(&span);
+    cutter ? cutter->run(span) : kernel_(&span);
     if (stream) stream->send(positions * fills_->row_bytes);
   }
 

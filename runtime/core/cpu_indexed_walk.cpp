@@ -3,6 +3,7 @@
 #include <opsmith/scalar.h>
 
 #include "core/copy_nest.h"
+#include "core/cpu_indexed_runs.h"
 #include "core/cpu_loops.h"
 
 namespace opsmith::core {
@@ -12,6 +13,9 @@ namespace {
 constexpr int kCostlyBody = 200;
 constexpr int64_t kFewestLanes = 2;
 constexpr int64_t kFewestStridedLanes = 16;
+constexpr int64_t kFewestSlidingLanes = 4;
+// How many times faster than scalar code a body slides.
+constexpr int64_t kSlidingGain = 24;
 // The widest vectors of a SIMD body, which share its scalar work.
 constexpr int64_t kMostLanes = 128;
 
@@ -24,6 +28,28 @@ constexpr int64_t kNarrowestStrip = 32;
 constexpr int64_t kShortestSharedLanes = 4096;
 constexpr int64_t kShortestOwnedRow = 512;
 constexpr int64_t kEnoughPieces = 8;
+
+// Whether different values of some subscript reach the same element.
+bool repeats(const opsmith_view& view, int subscripts) {
+  for (int dim = std::max(view.ndim - subscripts, 0); dim < view.ndim; ++dim) {
+    if (view.strides[dim] == 0 && view.shape[dim] > 1) return true;
+  }
+  return false;
+}
+
+// Whether 32 bits hold each subscript, and each offset from one element to another, which must be
+// a whole number of elements.
+bool suits_gathers(const opsmith_view& view) {
+  const int64_t size = size_of(view.dtype);
+  uint64_t bytes = 0, bits = 0;
+  for (int dim = 0; dim < view.ndim; ++dim) {
+    if (view.shape[dim] > INT32_MAX) return false;
+    if (view.shape[dim] <= 1) continue;
+    bytes += (view.shape[dim] - 1) * std::abs(view.strides[dim]);
+    bits |= view.strides[dim];
+  }
+  return bytes <= INT32_MAX && bits % size == 0;
+}
 
 }  // namespace
 
@@ -39,7 +65,13 @@ IndexedWalk::IndexedWalk(const Work& work) : geometry(*work.domain), work_(work)
   }
   if (op_.flags & OPSMITH_OWNS_STORES) geometry.sort_by(first_output);
   geometry.collapse();
-  if (op_.flags & OPSMITH_HAS_LANES) choose_lanes();
+}
+
+void IndexedWalk::arrange(const opsmith_indexed_traits& described) {
+  traits = described;
+  if (traits.slides ? !traits.gathers || can_gather() : op_.flags & OPSMITH_HAS_LANES) {
+    choose_lanes();
+  }
   strip_width = geometry.shape[0];
   group();
 }
@@ -53,10 +85,23 @@ bool IndexedWalk::is_output(int operand) const {
 bool IndexedWalk::separates(int dim) const {
   if (work_.outputs_meet) return false;
   if (op_.flags & OPSMITH_OWNS_STORES) return true;
+  const int coordinate = moving_coordinate(dim);
+  const bool is_subscript = coordinate >= 0 && traits.separating >> coordinate & 1;
   for (int index = 0; index < op_.operand_count; ++index) {
-    if (is_output(index) && geometry.strides[index][dim] == 0) return false;
+    if (!is_output(index) || geometry.strides[index][dim] != 0) continue;
+    if (!is_subscript || repeats(*work_.operands[index].view, op_.operands[index].subscripts)) {
+      return false;
+    }
   }
   return true;
+}
+
+// The first operand that is the coordinate along `dim`, or -1.
+int IndexedWalk::moving_coordinate(int dim) const {
+  for (int index = 0; index < op_.operand_count; ++index) {
+    if (!work_.operands[index].view && geometry.strides[index][dim] != 0) return index;
+  }
+  return -1;
 }
 
 // -1 if the operand is denser along a subscript than along any of the positions' dims.
@@ -103,12 +148,35 @@ bool IndexedWalk::suits_lanes(int dim) const {
   return is_densest && geometry.shape[dim] >= kFewestStridedLanes;
 }
 
-// Every output has a stride along such a dim, so moving it reorders no positions that may meet.
+bool IndexedWalk::can_gather() const {
+  for (int index = 0; index < op_.operand_count; ++index) {
+    if (op_.operands[index].subscripts > 0 && !suits_gathers(*work_.operands[index].view))
+      return false;
+  }
+  return true;
+}
+
+bool IndexedWalk::suits_sliding(int dim) const {
+  if (!traits.commutes && !separates(dim)) return false;
+  for (int index = 0; index < op_.operand_count; ++index) {
+    if (work_.operands[index].view) continue;
+    const bool is_shared = traits.shared >> index & 1, moves = geometry.strides[index][dim] != 0;
+    if (is_shared ? moves : traits.gathers && !moves) return false;
+  }
+  const int64_t length = geometry.shape[dim];
+  const bool is_dense = dim == 0 && !traits.skips && !traits.gathers;
+  if (length < (is_dense ? kFewestSlidingLanes : kFewestStridedLanes)) return false;
+  const int64_t next_rows = geometry.ndim > 1 ? geometry.shape[dim == 0] : 1;
+  return !traits.cuts || moving_coordinate(dim) < 0 || RunCutter::pays(traits, length, next_rows);
+}
+
+// Moving such a dim reorders no positions that may meet, unless their order does not matter.
 void IndexedWalk::choose_lanes() {
   for (int dim = 0; dim < geometry.ndim; ++dim) {
-    if (!suits_lanes(dim)) continue;
+    if (!(traits.slides ? suits_sliding(dim) : suits_lanes(dim))) continue;
     in_lanes = true;
-    is_plain = has_plain_lanes(dim);
+    is_plain = !traits.slides && has_plain_lanes(dim);
+    if (traits.cuts) cut_along = moving_coordinate(dim);
     return move_dim(dim, 0);
   }
 }
@@ -172,7 +240,8 @@ int64_t IndexedWalk::time_per_position(int64_t extra_bytes) const {
       bytes += size_of(work_.operands[index].dtype);
     }
   }
-  const int64_t sharing = in_lanes ? std::min(geometry.shape[0], 4 * kMostLanes) : 3;
+  const int64_t most = traits.slides ? kSlidingGain : 4 * kMostLanes;
+  const int64_t sharing = in_lanes ? std::min(geometry.shape[0], most) : 3;
   return (op_.cost + 1) * kTimePerScalarOperation / sharing + bytes * kTimePerByte + 1;
 }
 
@@ -192,7 +261,7 @@ void IndexedWalk::cut_for_threads(int64_t time) {
     move_dim(dim, geometry.ndim - 1);
     return group();
   }
-  if (in_lanes && !work_.outputs_meet && op_.cost < kCostlyBody &&
+  if (in_lanes && !traits.slides && !work_.outputs_meet && op_.cost < kCostlyBody &&
       width * size >= kShortestOwnedRow && rows * width * size >= kUncachedBytes) {
     // Each owner works out the subscripts of every row, which a few soon spend all their time on.
     owners = int(std::min<int64_t>(num_threads(), 2 * width * size / kShortestOwnedRow));

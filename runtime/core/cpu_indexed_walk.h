@@ -1,6 +1,8 @@
 // The order in which the CPU visits the positions of an indexed op, and how threads share them.
 #pragma once
 
+#include <opsmith/indexed_abi.h>
+
 #include "core/backend.h"
 #include "core/geometry.h"
 
@@ -12,14 +14,19 @@ class IndexedWalk {
  public:
   explicit IndexedWalk(const Work& work);
 
+  // Chooses the dim of the lanes, and finds the groups.
+  void arrange(const opsmith_indexed_traits& described);
+
   // Cuts the work, given how many bytes a position writes beyond what the body does.
   void share(int64_t extra_bytes);
 
   Geometry geometry;
+  opsmith_indexed_traits traits;
   int first_output = -1;
   int output_count = 0;
   bool in_lanes = false;
   bool is_plain = false;  // Lanes are contiguous, and nothing needs converting.
+  int cut_along = -1;     // The coordinate that moves along the lanes, if they need a RunCutter.
   int64_t rows;
   int64_t strip_width;
   int64_t strips = 1;
@@ -37,6 +44,9 @@ class IndexedWalk {
  private:
   bool is_output(int operand) const;
   bool separates(int dim) const;
+  int moving_coordinate(int dim) const;
+  bool can_gather() const;
+  bool suits_sliding(int dim) const;
   bool has_plain_lanes(int dim) const;
   bool suits_lanes(int dim) const;
   int densest_dim(int operand) const;

@@ -59,6 +59,7 @@ def test_the_sample_has_every_kind_and_primitive():
         and not any(any(applications(body, primitive)) for body in bodies)
     }
     of_passes = {"SPLAT", "LOAD_LANES", "FIRST", "ANY", "ANY_RARE", "IS_KEEPING", "HORNER"}
+    of_passes |= {"COORDINATE_STEP", "KEEP_SIGN", "OUTLIER", "MAY_GO_ON", "EXIT"}
     assert unused <= {*of_passes, "MARKED", "WHILE_TEST"}
 
 

@@ -1,18 +1,26 @@
 // Runs a rendered indexed body over a span of positions.
 #pragma once
 
-#include <opsmith/cpu_indexed_lanes.h>
+#include <opsmith/cpu_indexed_rows.h>
+#include <opsmith/cpu_indexed_vectors.h>
 
 namespace opsmith {
 inline namespace OPSMITH_TARGET {
 
 struct RowLanes : LaneNames<Row> {};
 
-// The base of a SIMD body. One with loops has the widest vectors, since it spends long on
-// subscripts, and that work is shared by all their lanes.
-template <int Size, bool OnlyMoves, bool HasLoops>
-using IndexedLanes =
-    std::conditional_t<OnlyMoves, RowLanes, Lanes<Size, (HasLoops && Size > 1 ? 8 : 4)>>;
+// Wide vectors share the work on subscripts among more lanes. That is most of a loop over shared
+// subscripts, and is not shared at all where each lane has its own, in 64 bits.
+template <int Size, class Traits>
+struct VectorLanes : Lanes<Size, (Traits::kGathers ? (Size + 1) / 2
+                                  : Traits::kHasLoops && !Traits::kSlides && Size > 1 ? 8
+                                                                                      : 4)> {
+  static constexpr int kSize = Size;
+};
+
+// The base of a SIMD body.
+template <int Size, class Traits>
+using IndexedLanes = std::conditional_t<Traits::kOnlyMoves, RowLanes, VectorLanes<Size, Traits>>;
 
 // A body that costs more gains nothing from a loop that is unrolled, and free of tests of dtypes.
 constexpr int kCheapBody = 40;
@@ -53,47 +61,110 @@ __attribute__((noinline)) void run_rows(opsmith_indexed_span& span) {
   for (int64_t rows = span.rows; rows > 0; --rows, at.next_row()) body(at, span.fault);
 }
 
-template <class Body, class Access>
+// In a plain span, tensors are dense along their last subscripts, and lanes slide by one.
+template <class Body, class Traits, class Access, bool IsPlain>
 __attribute__((noinline)) void run_vectors(opsmith_indexed_span& span) {
+  using Vectors = VectorsOf<Body, Traits, Access, IsPlain>;
   const Body body(span.arguments);
-  alignas(kRegisterBytes) char buffer[Body::kCount * sizeof(int64_t)];
-  VectorAccess<Body, Access> row(span);
-  row.buffer = buffer;
+  typename Vectors::Buffer buffer;
+  Vectors row(span, buffer);
+  if constexpr (IsPlain) {
+    row.template assume<Dense::kLastSubscript>(typename Body::Operands{});
+    row.assume_plain_steps(Traits::kShared);
+  }
+  const int64_t length = span.count;
   for (int64_t rows = span.rows; rows > 0; --rows, row.next_row()) {
-    auto at = row;
-    for (int64_t left = span.count; left > 0; left -= at.count, at.advance(at.count)) {
-      at.count = lesser<int64_t>(left, Body::kCount);
+    Vectors at = row;
+    for (int64_t left = length, count; left > 0; left -= count, at.advance(count)) {
+      count = at.take(left);
       body(at, span.fault);
     }
   }
 }
 
-template <class Body, class Access>
-OPSMITH_INLINE void run_lanes(opsmith_indexed_span& span) {
-  if constexpr (std::is_base_of_v<RowLanes, Body>) {
-    if constexpr (Body::kCost <= kCheapBody) {
-      if (span.is_plain) return run_rows<Body, RowAccess<UnconvertedAccess<Access>, true>>(span);
+// Takes a few columns down a block of rows, so that the compiler can work out just once what
+// depends only on the column: in resampling, all the subscripts and weights.
+template <class Body, class Traits, class Access>
+__attribute__((noinline)) void run_columns(opsmith_indexed_span& span) {
+  constexpr int64_t kBlockRows = 32;
+  using Vectors = VectorsOf<Body, Traits, Access, /*IsLong=*/false>;
+  const Body body(span.arguments);
+  typename Vectors::Buffer buffer;
+  Vectors block(span, buffer);
+  block.assume_columns(Traits::kShared);
+  const int64_t length = span.count;
+  for (int64_t rows = span.rows; rows > 0; rows -= kBlockRows, block.next_row(kBlockRows)) {
+    Vectors top = block;
+    for (int64_t left = length, count; left > 0; left -= count, top.advance(count)) {
+      count = top.take(left);
+      Vectors at = top;
+      for (int64_t row = lesser(rows, kBlockRows); row > 0; --row, at.next_row()) {
+        body(at, span.fault);
+      }
     }
-    run_rows<Body, RowAccess<Access, false>>(span);
-  } else {
-    run_vectors<Body, Access>(span);
   }
 }
 
+template <class... S>
+constexpr bool has_halves(TypeList<S...>) {
+  return (is_storage_only<S> || ...);
+}
+
+template <class Body, class Traits, class Access>
+OPSMITH_INLINE void run_lanes(opsmith_indexed_span& span) {
+  if constexpr (Traits::kOnlyMoves) {
+    if constexpr (Body::kCost <= kCheapBody && !Traits::kSlides) {
+      if (span.is_plain) return run_rows<Body, RowAccess<UnconvertedAccess<Access>, true>>(span);
+    }
+    run_rows<Body, RowAccess<Access, false>>(span);
+  } else if constexpr (Traits::kGathers) {
+    run_columns<Body, Traits, Access>(span);
+  } else {
+    // Where conversions take the time, a second loop would not repay its compiling.
+    if constexpr (Traits::kSlides && !has_halves(typename Body::Operands{})) {
+      Access at(span);
+      if (at.template is<Dense::kLastSubscript>(typename Body::Operands{}) &&
+          at.has_plain_steps(Traits::kShared) && span.count >= kGroupLanes<Body>) {
+        return run_vectors<Body, Traits, Access, /*IsPlain=*/true>(span);
+      }
+    }
+    run_vectors<Body, Traits, Access, /*IsPlain=*/false>(span);
+  }
+}
+
+template <class Body, class Access>
+__attribute__((noinline)) void find_reach(opsmith_indexed_span& span) {
+  ReachAccess<Access> at(span);
+  Body(span.arguments).reach(at, span.fault);
+  span.count = at.count;
+}
+
+template <class Traits>
+constexpr opsmith_indexed_traits kTraits{
+    Traits::kSeparating,    Traits::kShared,  Traits::kSlides, Traits::kCommutes, Traits::kCuts,
+    Traits::kCutsRowsAlike, Traits::kDivides, Traits::kSkips,  Traits::kGathers};
+
 // SimdBody is void for an op that has none.
-template <class Body, class SimdBody, class Access>
+template <class Body, class SimdBody, class Traits, class Access>
 void run_indexed(void* work) {
   opsmith_indexed_span& span = *static_cast<opsmith_indexed_span*>(work);
-  if constexpr (!std::is_void_v<SimdBody>) {
-    if (span.in_lanes) return run_lanes<SimdBody, Access>(span);
+  if (span.task == OPSMITH_DESCRIBE) return void(span.traits = kTraits<Traits>);
+  if constexpr (Traits::kCuts) {
+    if (span.task == OPSMITH_FIND_REACH) return find_reach<SimdBody, Access>(span);
   }
-  if constexpr (Body::kCost <= kCheapBody) {
+  if constexpr (!std::is_void_v<SimdBody>) {
+    if (span.task == OPSMITH_RUN_LANES) return run_lanes<SimdBody, Traits, Access>(span);
+  }
+  // A body that slides leaves too little to scalar code for more loops to pay.
+  if constexpr (Body::kCost <= kCheapBody && !Traits::kSlides) {
     Access at(span);
     if (at.template is<Dense::kLastSubscript>(typename Body::Operands{})) {
       return run_dense_positions<Body, Access, Dense::kLastSubscript>(span);
     }
-    if (at.template is<Dense::kRow>(typename Body::Operands{})) {
-      return run_dense_positions<Body, Access, Dense::kRow>(span);
+    if constexpr (Access::kHasRows) {
+      if (at.template is<Dense::kRow>(typename Body::Operands{})) {
+        return run_dense_positions<Body, Access, Dense::kRow>(span);
+      }
     }
   }
   run_positions<Body, Access>(span);

@@ -11,14 +11,26 @@
 namespace opsmith {
 inline namespace OPSMITH_TARGET {
 
-// One operand at the current position. It keeps its own copy of the view's sizes, which the
-// compiler would otherwise have to read again after every store.
 // What a loop may know when it is compiled. In each, a tensor that has no subscripts is contiguous
 // along the row. One that has any is contiguous along its last subscript, or else along the row.
 enum class Dense { kLastSubscript, kRow };
 
-template <int K, int Subscripts>
+// An anchored tensor moves with the position, and a whole one has only subscripts.
+enum class Reached { kAnchored, kWhole, kCoordinate };
+
+// Evenly spaced elements.
+struct Run {
+  char* start;
+  int64_t step;
+};
+
+// One operand at the current position. It keeps its own copy of the view's sizes, which the
+// compiler would otherwise have to read again after every store.
+template <int K, int Subscripts, Reached How>
 struct SpanOperand {
+  static constexpr bool kIsCoordinate = How == Reached::kCoordinate;
+  static constexpr bool kHasRows = How == Reached::kAnchored && Subscripts > 0;
+
   intptr_t address;
   int64_t step;
   int64_t row_step;
@@ -28,12 +40,12 @@ struct SpanOperand {
 
   OPSMITH_INLINE explicit SpanOperand(const opsmith_indexed_span& span)
       : address(reinterpret_cast<intptr_t>(span.data[K])),
-        step(span.steps[K]),
-        row_step(span.row_steps[K]),
+        step(How == Reached::kWhole ? 0 : span.steps[K]),
+        row_step(How == Reached::kWhole ? 0 : span.row_steps[K]),
         shape{},
         strides{} {
     const opsmith_view* view = span.views[K];
-    if (!view) return;
+    if (kIsCoordinate) return;
     dtype = view->dtype;
     // An absent optional is zero-dim. The body never reaches it.
     if (view->ndim >= Subscripts) copy_dims(*view, std::make_integer_sequence<int, Subscripts>{});
@@ -47,14 +59,50 @@ struct SpanOperand {
     return reinterpret_cast<char*>(place);
   }
 
-  // The stride that is the size of an element.
-  template <Dense How>
-  OPSMITH_INLINE int64_t& unit() {
-    return How == Dense::kRow || Subscripts == 0 ? step
-                                                 : strides[Subscripts > 0 ? Subscripts - 1 : 0];
+  // The elements of successive lanes. If subscripts change, each one's slope follows them all.
+  template <class... Index>
+  OPSMITH_INLINE Run run(Index... index) const {
+    return run_of(std::make_integer_sequence<int, sizeof...(Index)>{}, index...);
+  }
+
+  template <Dense Layout, class S>
+  OPSMITH_INLINE bool is() {
+    return kIsCoordinate || (dtype == kDType<S> && unit<Layout>() == sizeof(S));
+  }
+
+  template <Dense Layout, class S>
+  OPSMITH_INLINE void assume() {
+    if (!kIsCoordinate) dtype = kDType<S>, unit<Layout>() = sizeof(S);
+  }
+
+  // Its step, if it is a coordinate in lanes that take each position in turn.
+  OPSMITH_INLINE int64_t plain_step(uint32_t shared) const {
+    return kIsCoordinate ? !(shared >> K & 1) : step;
   }
 
  private:
+  // The stride that is the size of an element.
+  template <Dense Layout>
+  OPSMITH_INLINE int64_t& unit() {
+    if constexpr (Subscripts == 0 || (Layout == Dense::kRow && kHasRows)) {
+      return step;
+    } else {
+      return strides[Subscripts - 1];
+    }
+  }
+
+  template <int... Place, class... Index>
+  OPSMITH_INLINE Run run_of(std::integer_sequence<int, Place...>, Index... index) const {
+    const intptr_t start = (address + ... + (Place < Subscripts ? moved<Place>(index) : 0));
+    return {reinterpret_cast<char*>(start),
+            (step + ... + (Place < Subscripts ? 0 : moved<Place>(index)))};
+  }
+
+  template <int Place>
+  OPSMITH_INLINE int64_t moved(int64_t index) const {
+    return index * strides[Place % Subscripts];
+  }
+
   template <int... Dim>
   OPSMITH_INLINE void copy_dims(const opsmith_view& view, std::integer_sequence<int, Dim...>) {
     ((shape[Dim] = view.shape[view.ndim - Subscripts + Dim]), ...);
@@ -90,30 +138,54 @@ OPSMITH_INLINE void update_element(char* place, compute_t<S> value) {
 template <class... Operands>
 class SpanAccess : Operands... {
  public:
+  static constexpr bool kHasRows = (Operands::kHasRows || ...);
+
   OPSMITH_INLINE explicit SpanAccess(const opsmith_indexed_span& span)
       : Operands(span)..., span_(span) {}
 
   // Whether the operands are laid out so, and none needs converting.
   template <Dense How, class... S>
   OPSMITH_INLINE bool is(TypeList<S...>) {
-    return ((Operands::dtype == kDType<S> && Operands::template unit<How>() == sizeof(S)) && ...);
+    return (Operands::template is<How, S>() && ...);
   }
 
   // It changes nothing, but lets the compiler use constants.
   template <Dense How, class... S>
   OPSMITH_INLINE void assume(TypeList<S...>) {
-    ((Operands::template unit<How>() = sizeof(S)), ...);
+    (Operands::template assume<How, S>(), ...);
+  }
+
+  OPSMITH_INLINE bool has_plain_steps(uint32_t shared) const {
+    return ((Operands::step == Operands::plain_step(shared)) && ...);
+  }
+
+  OPSMITH_INLINE void assume_plain_steps(uint32_t shared) {
+    ((Operands::step = Operands::plain_step(shared)), ...);
+  }
+
+  // The coordinate that slides is the same in every row.
+  OPSMITH_INLINE void assume_columns(uint32_t shared) {
+    ((Operands::row_step =
+          Operands::kIsCoordinate && Operands::plain_step(shared) ? 0 : Operands::row_step),
+     ...);
   }
 
   OPSMITH_INLINE void advance(int64_t count) {
     ((Operands::address += count * Operands::step), ...);
   }
 
-  OPSMITH_INLINE void next_row() { ((Operands::address += Operands::row_step), ...); }
+  OPSMITH_INLINE void next_row(int64_t rows = 1) {
+    ((Operands::address += rows * Operands::row_step), ...);
+  }
 
   template <int K>
   OPSMITH_INLINE int64_t coordinate() const {
     return operand<K>().address;
+  }
+
+  template <int K>
+  OPSMITH_INLINE int64_t coordinate_step() const {
+    return operand<K>().step;
   }
 
   template <int K>
@@ -150,8 +222,8 @@ class SpanAccess : Operands... {
   const opsmith_indexed_span& span_;
 
  private:
-  template <int K, int Subscripts>
-  OPSMITH_INLINE static const auto& base(const SpanOperand<K, Subscripts>& operand) {
+  template <int K, int Subscripts, Reached How>
+  OPSMITH_INLINE static const auto& base(const SpanOperand<K, Subscripts, How>& operand) {
     return operand;
   }
 };
@@ -165,6 +237,41 @@ struct UnconvertedAccess : Access {
   OPSMITH_INLINE compute_t<S> load(Index... index) const {
     return opsmith::load<S>(this->template operand<K>().element(index...));
   }
+};
+
+// Counts the positions, from the span's first, over which each comparison keeps its answer.
+template <class Access>
+class ReachAccess : public Access {
+ public:
+  OPSMITH_INLINE explicit ReachAccess(const opsmith_indexed_span& span)
+      : Access(span), count(span.count) {}
+
+  // It goes on past a failed check, and into branches that the body does not take.
+  template <int K, class S, class... Index>
+  OPSMITH_INLINE compute_t<S> load(Index... index) const {
+    [[maybe_unused]] int dim = 0;
+    const bool is_inside = ((uint64_t(index) < uint64_t(this->template size<K>(dim++))) && ...);
+    return is_inside ? Access::template load<K, S>(index...) : compute_t<S>{};
+  }
+
+  OPSMITH_INLINE int64_t outlier(int64_t first, int64_t, int64_t) const { return first; }
+
+  // Wrapping round changes the sign too.
+  OPSMITH_INLINE void keep_sign(int64_t first, int64_t slope) {
+    const uint64_t room = (slope > 0 ? ~first : first) & INT64_MAX, pace = abs(slope);
+    uint64_t travel;
+    if (__builtin_mul_overflow(pace, count - 1, &travel) || travel > room) count = room / pace + 1;
+  }
+
+  OPSMITH_INLINE bool may_go_on(bool wants_to) {
+    if (--passes_left_ < 0) count = 1;
+    return wants_to && count > 1;
+  }
+
+  int64_t count;
+
+ private:
+  int64_t passes_left_ = 1 << 18;
 };
 
 }  // namespace OPSMITH_TARGET

@@ -44,5 +44,13 @@ struct Lanes : LaneNames<Vectors<Size, Registers>::template Value> {
   using Value = typename Vectors<Size, Registers>::template Value<S>;
 };
 
+// The value in the first lane that is set. There must be one.
+template <int W, class T, int N>
+OPSMITH_OUT_OF_LINE T first_where(Mask<W, N> mask, Vec<T, N> values) {
+  int lane = 0;
+  while (!mask.lane(lane)) ++lane;
+  return values.lane(lane);
+}
+
 }  // namespace OPSMITH_TARGET
 }  // namespace opsmith

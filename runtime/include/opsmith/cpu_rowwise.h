@@ -11,14 +11,6 @@
 namespace opsmith {
 inline namespace OPSMITH_TARGET {
 
-// The value in the first lane that is set. There must be one.
-template <int W, class T, int N>
-OPSMITH_OUT_OF_LINE T first_where(Mask<W, N> mask, Vec<T, N> values) {
-  int lane = 0;
-  while (!mask.lane(lane)) ++lane;
-  return values.lane(lane);
-}
-
 namespace rowwise {
 
 // ---- Lists --------------------------------------------------------------------------------------

@@ -13,6 +13,32 @@ typedef void (*opsmith_convert)(char* target, opsmith_dtype target_dtype, int64_
                                 const char* source, opsmith_dtype source_dtype, int64_t source_step,
                                 int64_t count);
 
+typedef enum opsmith_indexed_task {
+  OPSMITH_RUN_POSITIONS,
+  // Along a row, nothing that the lanes must share changes, and `count` is within reach.
+  OPSMITH_RUN_LANES,
+  // Lowers `count` to how many positions of the first row one run in lanes can take.
+  OPSMITH_FIND_REACH,
+  // Sets `traits`. The span has no rows.
+  OPSMITH_DESCRIBE
+} opsmith_indexed_task;
+
+// What a kernel knows of its body, beyond the op's entry in the table. Zeros promise nothing.
+typedef struct opsmith_indexed_traits {
+  // Bit k is set if operand k is a coordinate, and positions that differ in it never meet.
+  uint32_t separating;
+  // Lanes may differ in their subscripts: they share only the coordinates whose bits are `shared`.
+  // Otherwise the op needs OPSMITH_HAS_LANES, and they share each operand that steers.
+  uint32_t shared;
+  uint8_t slides;
+  uint8_t commutes;         // Positions that meet may run in any order.
+  uint8_t cuts;             // A run in lanes has a limited reach,
+  uint8_t cuts_rows_alike;  // which is the same in every row.
+  uint8_t divides;  // It divides a coordinate, so that every nth position may reach further.
+  uint8_t skips;    // Its lanes are likely to be strided in memory.
+  uint8_t gathers;  // Its lanes must slide, in subscripted tensors of under 2^31 bytes.
+} opsmith_indexed_traits;
+
 // `rows` > 0 runs of `count` > 0 positions, to be visited in order. No pointer needs any alignment.
 typedef struct opsmith_indexed_span {
   int64_t count;
@@ -26,15 +52,15 @@ typedef struct opsmith_indexed_span {
   const opsmith_view* const* views;
   const opsmith_argument* arguments;
   opsmith_convert convert;
-  // The op has OPSMITH_HAS_LANES, each operand that steers has step 0, and no output has.
-  uint8_t in_lanes;
-  // Moreover, lanes are contiguous, nothing needs converting, and no store is skipped.
+  uint8_t task;  // An opsmith_indexed_task.
+  // Lanes that do not slide are contiguous, nothing needs converting, and no store is skipped.
   uint8_t is_plain;
   // In lanes, a store is skipped unless a hash of its address is `first_owned`, or one of the next
   // `more_owned`. Threads that own different hashes can therefore run the same positions.
   uint32_t first_owned;
   uint32_t more_owned;
   opsmith_fault fault;
+  opsmith_indexed_traits traits;
 } opsmith_indexed_span;
 
 #ifdef __cplusplus

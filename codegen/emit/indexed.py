@@ -1,0 +1,58 @@
+"""Chooses the SIMD form of an indexed op's kernels, and what they tell the core of themselves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from ..ir.nodes import Function, Loop, walk
+from ..ir.op import Flag, Kernel, Op, Role
+from ..passes.exits import with_exits
+from ..passes.mask import mask
+from ..passes.meetings import separating_coordinates, writes_commute
+from ..passes.sliding import sliding_coordinate, sliding_form
+from ..passes.steering import only_moves_lanes, with_lane_loads
+
+
+class IndexedForms:
+    """All kernels of an op have the same form. `functions` are what is left after hoisting."""
+
+    def __init__(self, op: Op, functions: Mapping[Kernel, Function]) -> None:
+        self._op = op
+        read = [k for k, operand in enumerate(op.operands) if not operand.role.writes]
+        self.scalar = functions = {k: with_exits(f, read) for k, f in functions.items()}
+        found = {k: form for k, f in functions.items() if (form := sliding_form(op, f))}
+        self._sliding = found if len(found) == len(functions) else {}
+        # Both are by kernel, and empty if the op has no use for them.
+        self.in_lanes = {kernel: form.run for kernel, form in self._sliding.items()}
+        self.reaches = {kernel: form.reach for kernel, form in self._sliding.items()}
+        if not any(reach.body.statements for reach in self.reaches.values()):
+            self.reaches = {}
+        if not self._sliding and Flag.HAS_LANES in op.flags:
+            wide = [k for k, o in enumerate(op.operands) if o.anchored and not o.steers]
+            self.in_lanes = {kernel: with_lane_loads(f, wide) for kernel, f in functions.items()}
+
+    @property
+    def traits(self) -> dict[str, bool | str]:
+        """The members of the struct that cpu_indexed.h calls Traits."""
+        op, functions, forms = self._op, self.scalar.values(), self._sliding.values()
+        coordinates = {k for k, o in enumerate(op.operands) if o.role is Role.COORDINATE}
+        inputs = {k for k, o in enumerate(op.operands) if not o.role.writes} - coordinates
+        sliding = sliding_coordinate(op.operands)
+        return {
+            "kSeparating": _bits(coordinates.intersection(*map(separating_coordinates, functions))),
+            "kShared": _bits(coordinates - {sliding}),
+            "kSlides": bool(forms),
+            "kCommutes": all(writes_commute(op, function) for function in functions),
+            "kCuts": bool(self.reaches),
+            "kCutsRowsAlike": all(form.cuts_rows_alike for form in forms),
+            "kDivides": any(form.divides for form in forms),
+            "kGathers": any(form.gathers for form in forms),
+            "kResamples": sliding is not None and any(form.gathers for form in forms),
+            "kSkips": any(form.skips for form in forms),
+            "kHasLoops": any(isinstance(s, Loop) for f in functions for s in walk(f.body)),
+            "kOnlyMoves": all(only_moves_lanes(mask(f), inputs) for f in self.in_lanes.values()),
+        }
+
+
+def _bits(operands: Iterable[int]) -> str:
+    return bin(sum(1 << operand for operand in operands))
