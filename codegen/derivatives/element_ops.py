@@ -29,8 +29,7 @@ from .terms import Term
 class ElementOps:
     def __init__(self, source: Op, compiler: Compiler) -> None:
         self.source, entry = source, source.entry
-        self.inputs = [operand for operand in source.operands if not operand.role.writes]
-        self.outputs = [operand for operand in source.operands if operand.role.writes]
+        self.inputs, self.outputs = source.inputs, source.outputs
         self.functions = {
             kernel: ElementFunction(kernel.function, self.inputs, self.outputs)
             for kernel in source.variants
@@ -200,7 +199,6 @@ class ElementOps:
 def elements_read(op: Op) -> list[set[int]]:
     """By result, the parameters whose elements a finished op reads if only that one is wanted."""
     inputs = [k for k, operand in enumerate(op.operands) if not operand.role.writes]
-    outputs = [operand for operand in op.operands if operand.role.writes]
     read: list[set[int]] = [set() for _ in op.entry.results]
     for function in (kernel.function for kernel in op.kernels):
         body = function.body
@@ -210,7 +208,7 @@ def elements_read(op: Op) -> list[set[int]]:
         if op.entry.kind is OpKind.ROWWISE:
             numbers.pop(function.parameters[-1], None)
         numbers |= {s.results[0]: operand_of(s) for s in applications(body, primitives.ROW_ITEM)}
-        for output, value in zip(outputs, body.yields, strict=True):
+        for output, value in zip(op.outputs, body.yields, strict=True):
             needed = dependencies(body, [value, *always])
             read[output.source] |= {
                 op.operands[k].source for v, k in numbers.items() if v in needed

@@ -98,8 +98,7 @@ class _Unmarker(Rewriter):
 
 def finished(source: Op) -> Op:
     numbers: dict[Hashable, int] = dict(zip(source.operands, itertools.count(), strict=False))
-    is_rowwise, kernels = source.entry.kind is OpKind.ROWWISE, []
-    row_inputs = [o for o in source.operands if is_rowwise and not o.role.writes]
+    row_inputs, kernels = source.inputs if source.entry.kind is OpKind.ROWWISE else [], []
     for kernel in source.variants:
         parameters = kernel.function.parameters
         function = simplify(Function(parameters, _Unmarker().nested(kernel.function.body)))
@@ -112,7 +111,7 @@ def finished(source: Op) -> Op:
     op = replace(source, operands=operands, variants=tuple(kernels))
     if op.entry.kind is not OpKind.INDEXED:
         return op
-    if any(operand.role.writes for operand in operands):
+    if op.outputs:
         return with_access_patterns(op)
     # Nothing is left of the body, so the results are what they start as.
     entry, rules = replace(op.entry, kind=OpKind.FACTORY), replace(op.rules, domain=None)

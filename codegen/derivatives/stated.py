@@ -44,8 +44,7 @@ class Stated:
             for parameter in differentiable_tensors(entry)
             if (text := entry.derivatives.get(parameter.name)) and not says_none(text)
         }
-        self.inputs = [operand for operand in source.operands if not operand.role.writes]
-        self.outputs = [operand for operand in source.operands if operand.role.writes]
+        self.inputs, self.outputs = source.inputs, source.outputs
         names = [GRADIENT, *(f"{GRADIENT}_{result.name}" for result in entry.results)]
         self.gradient_names = {*names} - {parameter.name for parameter in entry.parameters}
 

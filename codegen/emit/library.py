@@ -98,7 +98,7 @@ def _render_op(op: Op, isas: Sequence[str]) -> OpSources:
         "moved_dtypes": dtypes[0] if Flag.MOVES_BITS in op.flags else (),
         "bodies": bodies,
         "owns_stores": Flag.OWNS_STORES in op.flags,
-        "input_count": sum(not operand.role.writes for operand in op.operands),
+        "input_count": len(op.inputs),
         "row_operands": _row_operands(op),
         "dispatch_calls": calls,
     }

@@ -87,5 +87,13 @@ class Op:
     notes: Mapping[str, object] = field(default_factory=dict)
 
     @property
+    def inputs(self) -> list[Operand]:
+        return [operand for operand in self.operands if not operand.role.writes]
+
+    @property
+    def outputs(self) -> list[Operand]:
+        return [operand for operand in self.operands if operand.role.writes]
+
+    @property
     def kernels(self) -> list[Kernel]:
         return list(dict.fromkeys(self.variants))

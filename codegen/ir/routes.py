@@ -50,15 +50,14 @@ def _twins(op: Op) -> dict[int, int]:
     # At higher orders a cotangent may be broadcast, and would then have to be summed.
     if steps_of(op.entry.signature.name)[0] != ["vjp"]:
         return {}
-    inputs = [o for o in op.operands if not o.role.writes and not o.subscripts]
-    outputs = [o for o in op.operands if o.role.writes]
+    inputs = [operand for operand in op.inputs if not operand.subscripts]
     columns = zip(
         *((*k.function.parameters[: len(inputs)], *k.function.body.yields) for k in op.kernels),
         strict=True,
     )
     first: dict[object, int] = {}
     twins = {}
-    for operand, values in zip([*inputs, *outputs], columns, strict=True):
+    for operand, values in zip([*inputs, *op.outputs], columns, strict=True):
         if not operand.view and not operand.per_row:
             own = operand.source if operand.role.writes else ~operand.source
             if (twin := first.setdefault((values, operand.dtype), own)) != own:
@@ -151,7 +150,7 @@ def _stores(op: Op, result: int) -> bool:
 
 
 def _is_replaced(op: Op, result: int) -> bool:
-    views = (o.view for o in op.operands if o.role.writes and o.source == result)
+    views = (o.view for o in op.outputs if o.source == result)
     return op.entry.kind in ELEMENT_KINDS and all(map(covers_its_source, views))
 
 
