@@ -281,7 +281,7 @@ INSIDE: dict[str, tuple[Callable[[int], Files], int]] = {
         ),
         limits.MAX_DERIVED_WRITES,
     ),
-    "stores that may meet": (
+    "stores at offsets": (
         lambda n: _one_dtype(
             repeated("out[*i, i[0] + {k}] = x[i]\n", n), "indexed", shape="x.shape"
         ),

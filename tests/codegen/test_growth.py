@@ -14,7 +14,7 @@ from support.schemas import entry, write_schema
 from support.slopes import check_first_order
 
 
-@pytest.mark.parametrize("case", ["values of a row", "stores", "stores that may meet"])
+@pytest.mark.parametrize("case", ["values of a row", "stores", "stores at offsets"])
 def test_each_further_statement_takes_as_many_calls(case, tmp_path):
     def calls(size):
         schema = written(INSIDE[case][0](size), tmp_path)

@@ -15,9 +15,8 @@ from ...ir.nodes import Var
 from ...ir.op import Op, resolved_dtypes
 from ...ir.rules import Composition, Fork, OpCall
 from ...language.arithmetic import Arithmetic
-from ...language.element_bodies import ElementBodies
+from ...language.entries import bodies_of
 from ...language.functions import Compiler
-from ...language.indexed_bodies import IndexedBodies
 from ...language.modules import Helper
 from ...language.values import leaves
 from ...schema.model import Entry, Open, OpKind
@@ -75,8 +74,7 @@ def typed_for_reading(subject: Subject) -> Op:
     entry = subject.entry
     if entry.body is None or entry.kind is OpKind.COMPOSE:
         return subject.op
-    kind = IndexedBodies if entry.kind is OpKind.INDEXED else ElementBodies
-    bodies = kind(entry, entry.body, subject.op.rules, _compiler(subject.schema))
+    bodies = bodies_of(entry, subject.op.rules, _compiler(subject.schema))
     return bodies.assemble([*map(bodies.kernel, bodies.choices)], [])
 
 
