@@ -23,6 +23,8 @@ constexpr int64_t kRunsOfATile = 8;
 constexpr int64_t kTimeToMoveByte = 16;
 constexpr int64_t kTimeToGatherByte = 24;
 
+constexpr int64_t kLongCast = 24;  // In elements.
+
 // The rest are in bytes.
 constexpr int64_t kLongRun = 2048;
 constexpr int64_t kLargestUncut = 64 << 10;
@@ -54,8 +56,19 @@ bool has_long_runs(const Nest& nest, Conversion conversion) {
     return (dim.source != 0 && std::abs(dim.source) < std::abs(first.source)) ||
            std::abs(dim.target) < std::abs(first.target);
   };
-  return nest.ndim() < 2 || (first.size * size_of(conversion.source) >= kLongRun &&
-                             std::none_of(nest.begin(), nest.end(), is_closer));
+  // A gather would only add a copy to such a cast.
+  const bool is_long = is_contiguous_cast(first, conversion)
+                           ? first.size >= kLongCast
+                           : first.size * size_of(conversion.source) >= kLongRun;
+  return nest.ndim() < 2 || (is_long && std::none_of(nest.begin(), nest.end(), is_closer));
+}
+
+// In the order of the target's memory, so that as many merge as can.
+Nest in_target_order(const Nest& nest) {
+  Nest sorted = nest, merged;
+  sorted.sort_by(&Dim::target);
+  for (const Dim& dim : sorted) merged.extend(dim);
+  return merged;
 }
 
 Nest dims_of(const opsmith_view& target, const opsmith_view& source) {
@@ -63,7 +76,7 @@ Nest dims_of(const opsmith_view& target, const opsmith_view& source) {
   for (int dim = target.ndim - 1; dim >= 0; --dim) {
     dims.extend({target.shape[dim], target.strides[dim], broadcast_stride(source, target, dim)});
   }
-  return dims;
+  return in_target_order(dims);
 }
 
 bool can_stream(const Dim& run, Conversion conversion) {
@@ -102,7 +115,7 @@ PlannedCopy::PlannedCopy(const Nest& nest, Conversion conversion, Use use, int64
 }
 
 bool PlannedCopy::may_pay(const Nest& nest, Conversion conversion, int64_t repeats) {
-  // Too few elements to be worth an estimate, or the start of a plan's loops.
+  // Fewer elements are not even worth an estimate.
   constexpr int64_t kFewest = 64;
   const int64_t count = nest.size(), bytes = count * size_of(conversion.source);
   if (count < kFewest || has_long_runs(nest, conversion)) return false;
@@ -120,8 +133,7 @@ void PlannedCopy::order_dims(const Nest& nest) {
     target_start_ += (dim.size - 1) * dim.target;
     source_start_ += (dim.size - 1) * dim.source;
   }
-  dims.sort_by(&Dim::target);
-  for (const Dim& dim : dims) nest_.extend(dim);
+  for (const Dim& dim : in_target_order(dims)) nest_.push(dim);
 }
 
 void PlannedCopy::plan_gather(int64_t repeats) {
@@ -160,8 +172,7 @@ void PlannedCopy::plan_bands() {
   tiles_ = std::move(tiles);
 }
 
-// The box is dense, but that where the target's run ends it is padded to an odd number of lines.
-// That keeps the runs out of each other's cache sets.
+// The box is dense, but that where the target's run ends it is padded.
 void PlannedCopy::lay_out_in_scratch(BoxShape& shape) {
   int64_t stride = element_;
   bool padded = false;
@@ -170,7 +181,7 @@ void PlannedCopy::lay_out_in_scratch(BoxShape& shape) {
     dim.target = scratch_strides_[index] = stride;
     stride *= dim.size;
     if (!padded && dim.size < nest_[index].size && stride >= 4 * kCacheLine) {
-      stride = (divide_up(stride, kCacheLine) | 1) * kCacheLine;
+      stride = padded_pitch(stride);
       padded = true;
     }
   }
@@ -259,10 +270,12 @@ void copy(const opsmith_view& target, const opsmith_view& source) {
   const Nest dims = dims_of(target, source);
   const Conversion conversion{target.dtype, source.dtype};
   const int64_t bytes = dims.size() * std::max(size_of(target.dtype), size_of(source.dtype));
-  if (bytes <= kLargestRemembered && is_worth_remembering(dims, conversion, 1)) {
+  const bool is_small = bytes <= kLargestRemembered;
+  const bool may_share = bytes * kTimeToMoveByte >= 2 * kTimeWorthAThread && num_threads() > 1;
+  if (is_small && is_worth_remembering(dims, conversion, 1)) {
     remembered_copy(dims, conversion, PlannedCopy::kWhole, 1)
         ->run_on_threads(target.data, source.data);
-  } else if (bytes <= kThreadShare) {
+  } else if (is_small && !may_share) {
     copy_runs(target.data, source.data, conversion, dims);
   } else {
     PlannedCopy(dims, conversion, PlannedCopy::kWhole, 1).run_on_threads(target.data, source.data);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdlib>
 #include <vector>
 
 #include "core/simd/kernels.h"
@@ -9,6 +10,12 @@
 namespace opsmith::core {
 
 inline int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+// The pitch of a buffer's rows of this length. At an odd number of lines they are aligned, and keep
+// out of each other's cache sets. Short ones are left dense.
+inline int64_t padded_pitch(int64_t bytes) {
+  return bytes < 4 * kCacheLine ? bytes : (divide_up(bytes, kCacheLine) | 1) * kCacheLine;
+}
 
 class Nest {
  public:
@@ -47,8 +54,13 @@ class Nest {
   }
 
   void sort_by(int64_t Dim::* stride) {
-    std::sort(dims_, dims_ + ndim_,
-              [=](const Dim& a, const Dim& b) { return a.*stride < b.*stride; });
+    // There are few, and they are often in order already.
+    for (int next = 1; next < ndim_; ++next) {
+      for (int at = next; at > 0 && std::abs(dims_[at].*stride) < std::abs(dims_[at - 1].*stride);
+           --at) {
+        std::swap(dims_[at], dims_[at - 1]);
+      }
+    }
   }
 
   // The offset of every position on one side, with the first dim moving fastest.

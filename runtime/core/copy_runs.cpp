@@ -36,6 +36,11 @@ double cycles_per_run(const Dim& run, Conversion conversion) {
 
 }  // namespace
 
+bool is_contiguous_cast(const Dim& run, Conversion conversion) {
+  return !conversion.keeps_bits() && run.target == size_of(conversion.target) &&
+         run.source == size_of(conversion.source);
+}
+
 bool moves_at_full_speed(const Dim& run, Conversion conversion) {
   const int size = size_of(conversion.source);
   const int64_t step = std::abs(run.source);
@@ -69,9 +74,13 @@ void copy_rows(char* target, const char* source, Conversion conversion, const Di
   if (conversion.keeps_bits()) {
     return copy_kernels().move_rows(target, source, size_of(conversion.source), run, rows);
   }
-  for (int64_t row = 0; row < rows.size; ++row) {
-    convert(target + row * rows.target, conversion.target, run.target, source + row * rows.source,
-            conversion.source, run.source, run.size);
+  const CastKernel cast = is_contiguous_cast(run, conversion)
+                              ? copy_kernels().cast(conversion.target, conversion.source)
+                              : nullptr;
+  for (int64_t row = 0; row < rows.size; ++row, target += rows.target, source += rows.source) {
+    cast ? cast(target, source, run.size)
+         : convert(target, conversion.target, run.target, source, conversion.source, run.source,
+                   run.size);
   }
 }
 

@@ -12,6 +12,8 @@ struct Conversion {
   bool keeps_bits() const { return target == source; }
 };
 
+bool is_contiguous_cast(const Dim& run, Conversion conversion);
+
 // Whether no planned copy could move a long run with these steps any quicker.
 bool moves_at_full_speed(const Dim& run, Conversion conversion);
 

@@ -138,10 +138,7 @@ class TiledLoop {
     const bool pads =
         plan_.transposes && plan_.is_copied(k) && plan_.access[k].pairing == Access::kAlone;
     for (int dim = 0; dim < plan_.tile_dims; ++dim) {
-      // Rows of an odd number of lines are aligned, and keep out of each other's cache sets.
-      if (pads && dim == plan_.run_dims && bytes >= 4 * kCacheLine) {
-        bytes = (divide_up(bytes, kCacheLine) | 1) * kCacheLine;
-      }
+      if (pads && dim == plan_.run_dims) bytes = padded_pitch(bytes);
       const bool skips = plan_.buffer_skips(k, dim);
       strides[dim] = skips ? 0 : bytes;
       if (!skips) bytes *= shape.extents[dim];

@@ -25,6 +25,7 @@ def test_rows_of_every_length(dtype, rng):
             for other in (cropped, cropped[:, ::-1], wide[:, ::3], wide[:, :1], x[0], x[0, :1]):
                 assert np.array_equal(ops.sub(x, other), x - other), (x.shape, other.strides)
                 assert np.array_equal(ops.lt(other, x), other < x), (x.shape, other.strides)
+                assert np.array_equal(ops.to(other, "int8"), other.astype("int8")), other.strides
 
 
 @pytest.mark.parametrize("dtype", SIZES)

@@ -1,5 +1,4 @@
-// Moves along one dim or two: contiguous, repeated, reversed or strided, through the cache or past
-// it.
+// Moves runs that are contiguous, repeated, reversed or strided, through the cache or past it.
 #include <string.h>
 
 #include "core/simd/target.h"
@@ -8,6 +7,8 @@ namespace opsmith::core::OPSMITH_TARGET {
 namespace {
 
 using native::Bytes;
+
+constexpr int64_t kPageBytes = 4096;
 
 // Over a long run memset repays its call, and may write whole lines without reading them first.
 bool suits_memset(const char* element, int size, int64_t bytes) {
@@ -59,7 +60,7 @@ OPSMITH_INLINE void pack(char* target, const char* source, int64_t step, native:
   native::write(target, native::Vector<T, 16>{native::read<T>(source + Lane * step)...});
 }
 
-// To a contiguous target of a vector or more. Returns false if it has no way to.
+// To a contiguous target of a vector or more. Returns false where packing elements is as quick.
 template <class T>
 OPSMITH_INLINE bool move_vectors(char* target, const char* source, int64_t bytes, int64_t step) {
   constexpr int kSize = sizeof(T);
@@ -76,13 +77,9 @@ OPSMITH_INLINE bool move_vectors(char* target, const char* source, int64_t bytes
     write_each([=](int64_t at) { return read_backwards<T, kRegisterBytes>(source - at); });
   } else if (step == 2 * kSize && kSize <= 4) {
     write_each([=](int64_t at) { return read_every<kSize, 2>(source + 2 * at); });
+  } else if (step == 3 * kSize && kSize == 4 && kRegisterBytes > 16) {
+    write_each([=](int64_t at) { return read_every<4, 3>(source + 3 * at); });
   } else {
-    if constexpr (kSize == 4 && kRegisterBytes > 16) {
-      if (step == 3 * kSize) {
-        write_each([=](int64_t at) { return read_every<kSize, 3>(source + 3 * at); });
-        return true;
-      }
-    }
     return false;
   }
   return true;
@@ -110,11 +107,14 @@ void move_short_runs(char* target, const char* source, int64_t bytes, Dim rows) 
   if constexpr (Size < kRegisterBytes) {
     if (bytes >= 2 * Size) return move_short_runs<T, Step, 2 * Size>(target, source, bytes, rows);
   }
+  // No processor foresees rows that go one way, and their elements the other.
+  [[maybe_unused]] const int64_t ahead = (1 + kPageBytes / bytes) * rows.source;
   for (; rows.size > 0; --rows.size, target += rows.target, source += rows.source) {
     const auto repeated = Bytes(native::splat(native::read<T>(source)));
     const auto write_block = [=](int64_t at) {
       if constexpr (Step == 1) move_block<Size>(target + at, source + at);
       if constexpr (Step == 0) native::store_low<Size>(target + at, repeated);
+      if constexpr (Step == -1 && Size >= 32) native::prefetch(source + ahead - at);
       if constexpr (Step == -1) native::write(target + at, read_backwards<T, Size>(source - at));
     };
     if constexpr (Size < kRegisterBytes) {
@@ -196,7 +196,7 @@ void move_rows(char* target, const char* source, int size, const Dim& run, const
     if (is_short && is_dense && run.source == 0) {
       return move_short_runs<T, 0>(target, source, bytes, rows);
     }
-    if (is_short && is_dense && run.source == -size) {
+    if (bytes <= kPageBytes && is_dense && run.source == -size) {
       return move_short_runs<T, -1>(target, source, bytes, rows);
     }
     for (Dim left = rows; left.size > 0;
