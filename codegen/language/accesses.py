@@ -119,7 +119,8 @@ class Accesses:
                 fits = arithmetic.cast(arithmetic.apply(primitives.EQUAL, "==", size, count), BOOL)
                 check = Check("VALUE_ERROR", f"the last dim of '{tensor.name}' must be {count}")
                 expect(arithmetic, fits, check)
-                return tuple(self._load(tensor, arithmetic, (*leading, k)) for k in range(count))
+                read = partial(self._read, tensor, shape, arithmetic)
+                return tuple(read((*leading, k)) for k in range(count))
             case [EllipsisType(), _] if not tensor.role.writes:
                 # With no more dims than the position has, the index replaces its last coordinate.
                 whole, domain = self._whole(tensor), self.positions.shape

@@ -56,6 +56,9 @@ def without_dims(
     dim = named.pop("dim", None)
     if (dim or as_pytorch) and surroundings.row_items is not None:
         _check_dims(name, dims_named(dim), surroundings.row_dims)
+    if nodes and (dtype := named.pop("dtype", None)):
+        cast = ast.Call(ast.Attribute(nodes[0], "to", ast.Load()), [dtype], [])
+        return [ast.fix_missing_locations(ast.copy_location(cast, dtype))], named
     return nodes[:1], named
 
 

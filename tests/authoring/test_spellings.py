@@ -35,6 +35,7 @@ ROWS = [
     "x / x.var(-1, unbiased=False, keepdim=True) + y / y.std([-1], correction=2, keepdim=True)",
     "x / x.norm(dim=-1, keepdim=True) + y.norm(1, -1, True) + y.norm(p=3, dim=-1, keepdim=True)",
     "x * x.norm(math.inf, -1, True) + (0 * y).norm(2, -1, True) + y.var(-1, keepdim=True)",
+    "x * (9 * y.detach()).sum(-1, True, dtype=torch.int64) + y.softmax(-1, dtype=torch.double)",
 ]
 WHOLES = [
     "torch.exp(-(x**2)).sum() / x.numel() + y.mean()",
