@@ -18,7 +18,8 @@ class Positions:
         written = entry.over or first.shape
         self._text = " ".join(written.value.split()) if written else f"{first.name}.shape"
         self.shape = _from_arguments(rules.domain or operate("empty"), rules)
-        # The result for which `out[b, c]`, after `b, c = i`, is `out[i]`: threads can share that.
+        # The result for which `out[b, c]`, after `b, c = i`, is `out[i]`. It then needs no
+        # zeros first, and if it is a mutated argument it can be read.
         has_that_shape = not entry.over and first.name not in rules.views
         self.owner = first.name if has_that_shape and _indexed_alike(first.name, body) else None
         # How many coordinates the body unpacks a position into.

@@ -101,6 +101,7 @@ SCHEMA = [
         "(k,) = i\nout[k] += x[k]\nif k > 0:\n    out[k - 1] += x[k]",
         "x.shape",
     ),
+    entry("scale_(Tensor(a!) x) -> ()", "r, c = i\nx[r, c] *= r + c", "float64", "indexed"),
     entry("less_last(Tensor x) -> Tensor", "x - x[..., -1]", "float64", "rowwise"),
 ]
 HELPER = """
@@ -189,6 +190,8 @@ def test_unpacking_a_position_and_a_row(lib):
     expected = (boxes[:, 2:] - boxes[:, :2]).prod(-1, True) * scales
     assert_same(lib.areas(boxes, scales), expected, boxes, scales)
     assert_same(lib.spread(scales), scales + torch.nn.functional.pad(scales[1:], (0, 1)), scales)
+    lib.scale_(grid := torch.full((2, 2), 3.0, dtype=torch.float64))
+    assert grid.tolist() == [[0, 3], [3, 6]]
     with pytest.raises(ValueError, match="the last dim of 'boxes' must be 4"):
         lib.areas(drawn(5, 6), scales)
     with pytest.raises(ValueError, match=r"scales.shape\)\) == 2"):
