@@ -72,10 +72,14 @@ _ON_INTEGERS += [f"{name}(a, b)" for name in ("add", "subtract", "bit_and", "bit
 _ON_INTEGERS += [f"shift_{way}(a, {by})" for way in ("left", "right") for by in ("b", "3")]
 # Calls, branches, and moves of one lane to a general register.
 _SCALAR_CODE = re.compile(
-    r"^\s+(callq?|j[a-z]+|v?pextr[bwdq]\s.*, %[er]\w+$|v?pinsr[bwdq]|v?cvt\w*s[sd]\w*|movzbl"
+    r"^\s+(callq?|j[a-z]+|v?pextr[bwdq]\s.*, %[er]\w+$|v?pinsr[bwdq]|v?cvt\w*s[sd]\w*|movzbl|[isu]?div[lq]?"
     r"|v?(add|sub|mul|div|sqrt|round|rndscale|min|max|u?comi|fn?m(add|sub)\d+)s[sd]"
     r"|bl|b\.\w+|[us]mov(\.\w)?|fmov\s+[wx]\d+,|f(add|sub|mul|div|sqrt|madd|rint\w)\s+[sd]\d+,)(\s|$)",
     re.MULTILINE,
+)
+# But a branch on a whole mask is vector code.
+_MASK_TEST = re.compile(
+    r"(?P<test>\b(v\w*movmsk\w+|vp?test\w*)\s.*?)^\s+j\w+", re.MULTILINE | re.DOTALL
 )
 
 # The type loaded, the type stored, and an expression of a and b.
@@ -93,7 +97,7 @@ def vector_cases(isa: str) -> list[Case]:
     ]
     cases += [(t, t, text) for t in _FLOATS for text in (*_ON_NUMBERS, *_ON_FLOATS)]
     cases += [(t, t, text) for t in _INTEGERS for text in (*_ON_NUMBERS[:-1], *_ON_INTEGERS)]
-    cases += [(t, t, "quotient(a, b)") for t in ("int8_t", "uint8_t", "int16_t", "int32_t")]
+    cases += [(t, t, "quotient(a, b)") for t in _INTEGERS if "64" not in t]
     # NEON has no 64-bit multiply.
     return cases + [(t, t, "multiply(a, b)") for t in _INTEGERS if isa != "neon" or "64" not in t]
 
@@ -116,5 +120,8 @@ def scalarised(toolchain: Toolchain, isa: str, cases: list[Case], folder: Path) 
     subprocess.run(toolchain.compile_command(*flags, isa=isa), check=True)
     bodies = re.findall(r"^_?case(\d+):(.*?)^\s+retq?\b", listing.read_text("utf-8"), re.M | re.S)
     assert len(bodies) == len(cases)
-    found = ((cases[int(number)], _SCALAR_CODE.search(body)) for number, body in bodies)
+    found = (
+        (cases[int(number)], _SCALAR_CODE.search(_MASK_TEST.sub(r"\g<test>", body)))
+        for number, body in bodies
+    )
     return [f"{text} of {loaded} holds {hit[1]}" for (loaded, _, text), hit in found if hit]

@@ -11,7 +11,7 @@ namespace opsmith {
 namespace {
 
 constexpr int N = LANES;
-constexpr int kCount = 2048;
+constexpr int kCount = 3072;
 constexpr int kHalfCount = 65536;
 
 // A type's name, and its three operands of kCount elements each.
@@ -212,6 +212,7 @@ void run_numbers(const char* name) {
   }
   if constexpr (sizeof(S) >= 4 && std::is_signed_v<S>) {
     run_lookup<S>("lookup_3", input, native::Upto<3>{});
+    run_lookup<S>("lookup_7", input, native::Upto<7>{});
     run_lookup<S>("lookup_13", input, native::Upto<13>{});
     run_lookup<S>("lookup_200", input, native::Upto<200>{});
   }

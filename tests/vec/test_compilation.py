@@ -61,5 +61,5 @@ def test_nothing_is_scalarised(target: Target, tmp_path: Path) -> None:
 
 @pytest.mark.parametrize("target", [Target("g++", "avx2"), Target("g++", "neon")], ids=str)
 def test_a_scalar_loop_is_found(target: Target, tmp_path: Path) -> None:
-    cases = [("int64_t", "int64_t", "quotient(a, b)")]  # No processor has it for vectors.
+    cases = [("int64_t", "int64_t", "a.with_lane(1, a.lane(1) / b.lane(1))")]
     assert len(scalarised(target.toolchain(), target.isa, cases, tmp_path)) == 1

@@ -12,13 +12,27 @@ from support import exact
 from support.targets import TARGETS, Target
 
 PROBE = Path(__file__).with_name("probe.cpp")
-COUNT = 2048
+COUNT = 3072
+GROWING = 1024
 NUMBERS = [np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)]
 NUMBERS += [np.dtype(np.float32), np.dtype(np.float64)]
 HALVES = [np.dtype(np.float16), exact.BFLOAT16]
 BOOL = np.dtype(bool)
 
 Results = dict[tuple[str, str], np.ndarray]
+
+
+def growing_values(dtype: np.dtype, rng: np.random.Generator) -> list[np.ndarray]:
+    """Sorted by size, so that whole vectors take the paths for short numbers.
+
+    The first array is within 1 of the product of the others, where a quotient is hardest.
+    """
+    bits = np.linspace(0, 62 if dtype.kind == "f" else 8 * dtype.itemsize - 1.01, GROWING)
+    share = rng.random(GROWING)
+    signs = rng.choice([1, 1 if dtype.kind == "u" else -1], (2, GROWING))
+    b, c = signs * (2.0 ** (bits * [share, 1 - share])).astype(np.int64)
+    a = b * c + rng.integers(-1, 2, GROWING)
+    return [v.astype(dtype) for v in (a * 1.1 if dtype.kind == "f" else a, b, c)]
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +42,10 @@ def inputs() -> dict[np.dtype, np.ndarray]:
     found |= {d: rng.permutation(2**16).astype(np.uint8).view(d) for d in exact.FLOAT8}
     found[BOOL] = rng.choice(np.array([0, 0, 0, 1, 2, 128, 255], np.uint8), 3 * COUNT).view(bool)
     for dtype in NUMBERS:
-        a, b, c = (exact.awkward_values(dtype, COUNT, rng) for _ in range(3))
+        a, b, c = (
+            np.concatenate([start, exact.awkward_values(dtype, COUNT - GROWING, rng)])
+            for start in growing_values(dtype, rng)
+        )
         b[::16] = a[::16]
         if dtype.kind == "f":
             a[-4:], b[-4:] = [0.0, -0.0, np.nan, 1], [-0.0, 0.0, 1, np.nan]
@@ -109,7 +126,9 @@ def number_results(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> dict[str, np.
     }
     if a.itemsize >= 4 and a.dtype.kind != "u":
         index = a.view(np.uint8)[:: a.itemsize].astype(a.dtype)
-        results |= {f"lookup_{size}": 3 * np.minimum(index, size - 1) + 1 for size in (3, 13, 200)}
+        results |= {
+            f"lookup_{size}": 3 * np.minimum(index, size - 1) + 1 for size in (3, 7, 13, 200)
+        }
     kind_results = float_results if a.dtype.kind == "f" else integer_results
     return results | kind_results(a, b, c) | cast_results(a)
 

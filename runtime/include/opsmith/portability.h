@@ -4,7 +4,8 @@
 // This file has what the compilers' vector extensions spell well everywhere. The target's header
 // adds the rest, under the same names on every target:
 //
-//   flag_t<W>, compare, blend, any_flag, flag, with_flag, splat_flag, flags_and/or/xor/not
+//   flag_t<W>, compare, any_flag, flag, with_flag, splat_flag, flags_and/or/xor/not
+//   blend, keep, increment                 where flags are set
 //   fma, sqrt, round, lesser, greater      on floats
 //   widen, narrow, narrow_pair             between lane widths
 //   to_float, truncate                     between integers and floats of one width
@@ -161,6 +162,43 @@ OPSMITH_INLINE R bytes_from(R x) {
   return shuffle<4, Rotate<Offset / 4>>(x, x);
 }
 
+// The 8-byte words of a register's two halves, in turns.
+struct Spread {
+  static constexpr int source(int lane, int lanes) { return lane / 2 + lane % 2 * lanes / 2; }
+};
+
+// Moves the low (0) or high (1) half of the 2-byte lanes to the tops of 4-byte ones, over zeros.
+template <int Half>
+OPSMITH_INLINE Reg<uint32_t> widen_to_top(Reg<uint16_t> x) {
+  return Reg<uint32_t>(shuffle<2, Interleave<Half, 8>>(Reg<uint16_t>{}, shuffle<8, Spread>(x, x)));
+}
+
+// In each 16 bytes, the even lanes of 2 bytes and then the odd ones.
+struct EvenThenOdd {
+  static constexpr int source(int lane, int) { return lane / 8 * 8 + lane % 4 * 2 + lane / 4 % 2; }
+};
+
+// The low (0) or top (1) half of every 4-byte lane of `first`, and then of `second`.
+template <int Half, class R>
+OPSMITH_INLINE Reg<uint16_t> halves(R first, R second) {
+  const auto a = Reg<uint16_t>(first), b = Reg<uint16_t>(second);
+  if constexpr (OPSMITH_TARGET_IS(avx2)) {
+    // Few shuffles cross the middle of its registers, and the two halves share the first of these.
+    const auto mixed = shuffle<8, Interleave<Half, 2>>(shuffle<2, EvenThenOdd>(a, a),
+                                                       shuffle<2, EvenThenOdd>(b, b));
+    return shuffle<8, Spread>(mixed, mixed);
+  } else {
+    return shuffle<2, Alternate<Half>>(a, b);
+  }
+}
+
+// Whether `widen` and `narrow` also convert int32 to and from double, and float to and from int64.
+// To an integer, they act as `truncate` does.
+inline constexpr bool kConvertsInt32AndDouble = kRegisterBytes >= 32;
+inline constexpr bool kConvertsFloatAndInt64 = kRegisterBytes >= 64;
+// Whether `to_float` and `truncate` take one instruction for lanes of 8 bytes.
+inline constexpr bool kConvertsInt64AndDouble = !OPSMITH_TARGET_IS(avx2);
+
 // Whether the target has pick_bytes.
 inline constexpr bool kPicksBytes = !OPSMITH_TARGET_IS(baseline);
 
@@ -180,12 +218,6 @@ OPSMITH_INLINE Reg<T> shift(Reg<T> x, Reg<T> count) {
     if constexpr (sizeof(T) == 2) x = (count & 8) == 0 ? x : Left ? x << 8 : x >> 8;
     return x;
   }
-}
-
-template <class T>
-OPSMITH_OUT_OF_LINE Reg<T> quotient(Reg<T> a, Reg<T> b, int lanes) {
-  for (int lane = 0; lane < lanes; ++lane) a[lane] = opsmith::quotient<T>(a[lane], b[lane]);
-  return a;
 }
 
 template <class T>
@@ -231,6 +263,9 @@ OPSMITH_INLINE void write_short(char* target, uint64_t value, int count) {
 
 // Starts to fetch a cache line into the second-level cache.
 OPSMITH_INLINE void prefetch(const char* address) { __builtin_prefetch(address, 0, 2); }
+
+// The same into the first-level cache, for a line that is wanted within a few pages.
+OPSMITH_INLINE void prefetch_near(const char* address) { __builtin_prefetch(address, 0, 3); }
 
 }  // namespace native
 }  // namespace OPSMITH_TARGET

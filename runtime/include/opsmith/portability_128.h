@@ -56,7 +56,7 @@ OPSMITH_INLINE Reg<To> narrow(Reg<From> x) {
   }
 }
 
-template <class To, class From>
+template <class To, class From, bool Fits>
 OPSMITH_INLINE Reg<To> narrow_pair(Reg<From> low, Reg<From> high) {
   if constexpr (is_float<From>) {
     return join_low_halves(narrow<To, From>(low), narrow<To, From>(high));

@@ -20,7 +20,10 @@ OPSMITH_INLINE Reg<T> blend(Flags<sizeof(T)> flags, Reg<T> a, Reg<T> b) {
     using R = Reg<float>;
     return Reg<T>(__builtin_ia32_blendvps256(R(b), R(a), R(flags)));
   } else {
-    return Reg<T>(__builtin_ia32_pblendvb256(Chars(b), Chars(a), Chars(flags)));
+    // Given the builtin, GCC would compare the flags with zero again.
+    Reg<T> result;
+    asm("vpblendvb %3, %2, %1, %0" : "=x"(result) : "x"(b), "x"(a), "x"(flags));
+    return result;
   }
 }
 
@@ -35,14 +38,42 @@ OPSMITH_INLINE Reg<To> widen(Reg<From> x) {
   return widen_numbers<To, From, Slice>(x);
 }
 
-template <class To, class From>
-OPSMITH_INLINE Reg<To> narrow(Reg<From> x) {
-  return narrow_numbers<To, From>(x);
-}
+// Most shuffles keep within each half of a register. So narrowing works on the halves, as this
+// pattern does, and then brings their results together.
+struct EvenInHalves {
+  static constexpr int source(int lane, int lanes) {
+    const int quarter = lane / (lanes / 4);
+    return lane % (lanes / 4) * 2 + quarter / 2 * lanes / 2 + quarter % 2 * lanes;
+  }
+};
 
 template <class To, class From>
+OPSMITH_INLINE Reg<To> narrow(Reg<From> x) {
+  if constexpr (is_float<From>) {
+    return narrow_numbers<To, From>(x);
+  } else {
+    const auto halves = shuffle<sizeof(To), EvenInHalves>(x, x);
+    return Reg<To>(shuffle<8, Spread>(halves, halves));
+  }
+}
+
+// `Fits` says that every lane, read as signed, keeps its value.
+template <class To, class From, bool Fits>
 OPSMITH_INLINE Reg<To> narrow_pair(Reg<From> low, Reg<From> high) {
-  return narrow_number_pair<To, From>(low, high);
+  using Words = Reg<int16_t>;
+  Reg<To> halves;
+  if constexpr (is_float<From>) {
+    return join_low_halves(narrow<To, From>(low), narrow<To, From>(high));
+  } else if constexpr (sizeof(To) == 4) {
+    asm("vshufps $0x88, %2, %1, %0" : "=x"(halves) : "x"(low), "x"(high));
+  } else if constexpr (!Fits) {
+    return wrap_pair<To>(low, high);
+  } else if constexpr (sizeof(To) == 2) {
+    halves = Reg<To>(__builtin_ia32_packssdw256(Reg<int32_t>(low), Reg<int32_t>(high)));
+  } else {
+    halves = Reg<To>(__builtin_ia32_packsswb256(Words(low), Words(high)));
+  }
+  if constexpr (!is_float<From>) return shuffle<8, Spread>(halves, halves);
 }
 
 // AVX2 cannot convert 64-bit integers. Each 32-bit half passes through the low digits of a double

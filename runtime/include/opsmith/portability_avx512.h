@@ -68,6 +68,17 @@ OPSMITH_INLINE Reg<T> blend(Flags<sizeof(T)> flags, Reg<T> where_set, Reg<T> whe
 #undef OPSMITH_BLEND
 }
 
+// Zero where a flag is clear.
+template <class T>
+OPSMITH_INLINE Reg<T> keep(Flags<sizeof(T)> flags, Reg<T> x) {
+  return blend<T>(flags, x, Reg<T>{});
+}
+
+template <class T>
+OPSMITH_INLINE Reg<T> increment(Flags<sizeof(T)> flags, Reg<T> x) {
+  return blend<T>(flags, x + 1, x);
+}
+
 // Given plain operators, GCC moves the flags to general registers and back.
 #define OPSMITH_ON_FLAGS(name, ...)                                    \
   if constexpr (W == 1) return __builtin_ia32_##name##di(__VA_ARGS__); \
@@ -142,10 +153,12 @@ OPSMITH_INLINE Reg<To> narrow(Reg<From> x) {
   }
 }
 
-template <class To, class From>
+template <class To, class From, bool Fits>
 OPSMITH_INLINE Reg<To> narrow_pair(Reg<From> low, Reg<From> high) {
-  if constexpr (!is_flag<From>) {
-    return narrow_number_pair<To, From>(low, high);
+  if constexpr (is_float<From> || is_float<To> || (is_integer<To> && sizeof(To) == 1)) {
+    return join_low_halves(narrow<To, From>(low), narrow<To, From>(high));
+  } else if constexpr (is_integer<To>) {
+    return wrap_pair<To>(low, high);
   } else if constexpr (sizeof(To) == 1) {
     return __builtin_ia32_kunpckdi(high, low);
   } else if constexpr (sizeof(To) == 2) {

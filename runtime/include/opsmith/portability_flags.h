@@ -36,6 +36,17 @@ OPSMITH_INLINE Flags<W> flags_not(Flags<W> flags) {
   return ~flags;
 }
 
+// Zero where a flag is clear.
+template <class T>
+OPSMITH_INLINE Reg<T> keep(Flags<sizeof(T)> flags, Reg<T> x) {
+  return Reg<T>(flags & Flags<sizeof(T)>(x));
+}
+
+template <class T>
+OPSMITH_INLINE Reg<T> increment(Flags<sizeof(T)> flags, Reg<T> x) {
+  return x - Reg<T>(flags);
+}
+
 template <int W>
 OPSMITH_INLINE Flags<W> splat_flag(bool value) {
   return splat(flag_t<W>(-int(value)));

@@ -91,8 +91,12 @@ OPSMITH_INLINE Reg<To> widen_numbers(Reg<From> whole) {
   }
   if constexpr (is_half<From>) {
     asm("vcvtph2ps %" OPSMITH_HALF "1, %0" : "=v"(result) : OPSMITH_PART(x));
+  } else if constexpr (is_float<From> && is_integer<To>) {
+    asm("vcvttps2qq %t1, %0" : "=v"(result) : OPSMITH_PART(x));
   } else if constexpr (is_float<From>) {
     asm("vcvtps2pd %" OPSMITH_HALF "1, %0" : "=v"(result) : OPSMITH_PART(x));
+  } else if constexpr (is_float<To>) {
+    asm("vcvtdq2pd %" OPSMITH_HALF "1, %0" : "=v"(result) : OPSMITH_PART(x));
   } else {
     OPSMITH_EXTEND(1, 2, "bw", OPSMITH_HALF)
     OPSMITH_EXTEND(1, 4, "bd", "x")
@@ -105,16 +109,19 @@ OPSMITH_INLINE Reg<To> widen_numbers(Reg<From> whole) {
   return result;
 }
 
-// Converts to a type of half the width, into the low half of the register.
+// Converts to a type of half the width, into the low half of the register. From an integer, that
+// needs AVX-512.
 template <class To, class From>
 OPSMITH_INLINE Reg<To> narrow_numbers(Reg<From> x) {
   Reg<To> result;
   if constexpr (is_half<To>) {
     asm("vcvtps2ph $0, %1, %" OPSMITH_HALF "0" : "=" OPSMITH_PART(result) : "v"(x));
+  } else if constexpr (is_float<To> && is_integer<From>) {
+    asm("vcvtqq2ps %1, %t0" : "=" OPSMITH_PART(result) : "v"(x));
   } else if constexpr (is_float<To>) {
     asm("vcvtpd2ps %1, %" OPSMITH_HALF "0" : "=" OPSMITH_PART(result) : "v"(x));
-  } else if constexpr (kRegisterBytes == 32) {
-    result = wrap_pair<To>(x, x);
+  } else if constexpr (is_float<From>) {
+    asm("vcvttpd2dq %1, %" OPSMITH_HALF "0" : "=" OPSMITH_PART(result) : "v"(x));
   } else if constexpr (sizeof(To) == 1) {
     asm("vpmovwb %1, %t0" : "=" OPSMITH_PART(result) : "v"(x));
   } else if constexpr (sizeof(To) == 2) {
@@ -123,15 +130,6 @@ OPSMITH_INLINE Reg<To> narrow_numbers(Reg<From> x) {
     asm("vpmovqd %1, %t0" : "=" OPSMITH_PART(result) : "v"(x));
   }
   return result;
-}
-
-template <class To, class From>
-OPSMITH_INLINE Reg<To> narrow_number_pair(Reg<From> low, Reg<From> high) {
-  if constexpr (is_float<From> || (sizeof(To) == 1 && kRegisterBytes == 64)) {
-    return join_low_halves(narrow_numbers<To, From>(low), narrow_numbers<To, From>(high));
-  } else {
-    return wrap_pair<To>(low, high);
-  }
 }
 
 template <int Count>
@@ -151,6 +149,7 @@ OPSMITH_INLINE Bytes load_low(const char* source) {
   Bytes result;
   if constexpr (Count == kRegisterBytes) {
     result = read<Bytes>(source);
+    asm("" : "+v"(result));  // Or GCC would load it again for each use, often across two lines.
   } else if constexpr (Count == 32) {
     asm("vmovups %1, %t0" : "=" OPSMITH_PART(result) : "m"(memory<Count>(source)));
   } else if constexpr (Count == 16) {

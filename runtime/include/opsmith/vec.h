@@ -4,4 +4,5 @@
 
 #include <opsmith/vec_arithmetic.h>
 #include <opsmith/vec_cast.h>
+#include <opsmith/vec_division.h>
 #include <opsmith/vec_memory.h>

@@ -68,31 +68,53 @@ OPSMITH_INLINE void write_first(char* target, OPSMITH_VEC(T) x, int count) {
          ...);
 }
 
-// Looks up `index` among the entries from `Start` on, of a table that fits a few registers.
-template <int Start, class T, int Size, int... Lane>
-OPSMITH_INLINE native::Reg<T> permute(const T (&table)[Size],
+// Word `Word`, of T's width, of an entry.
+template <class T, int Word, class Entry>
+OPSMITH_INLINE T word_of(Entry entry) {
+  const auto bits = bitcast<unsigned_t<sizeof(Entry)>>(entry) >> 8 * sizeof(T) * Word;
+  return bitcast<T>(unsigned_t<sizeof(T)>(bits));
+}
+
+// Looks up `index` among such words from `Start` on, of a table that fits a few registers.
+template <class T, int Word, int Start = 0, class Entry, int Size, int... Lane>
+OPSMITH_INLINE native::Reg<T> permute(const Entry (&table)[Size],
                                       native::Reg<signed_t<sizeof(T)>> index,
                                       native::Indices<Lane...> lanes) {
   using Index = signed_t<sizeof(T)>;
   constexpr int kNext = Start + sizeof...(Lane);
-  const native::Reg<T> entries{table[Start + Lane < Size ? Start + Lane : 0]...};
+  const native::Reg<T> entries{word_of<T, Word>(table[Start + Lane < Size ? Start + Lane : 0])...};
   const auto found = native::permute<T>(entries, index);
   if constexpr (kNext >= Size) {
     return found;
   } else {
     const auto beyond =
         native::compare<native::kGreater, Index>(index, native::splat<Index>(kNext - 1));
-    return native::blend<T>(beyond, permute<kNext>(table, index, lanes), found);
+    return native::blend<T>(beyond, permute<T, Word, kNext>(table, index, lanes), found);
   }
 }
 
+// Taken apart into their two words, entries of 8 bytes need half as many permutations.
+template <class T, class Table, int N, int... I, int... Wide>
+OPSMITH_INLINE Vec<T, N> look_up_words(const Table& table, OPSMITH_VEC(int32_t) index,
+                                       native::Indices<Wide...>) {
+  using namespace native;
+  constexpr Upto<kLanes<int32_t>> kAll{};
+  const Reg<int32_t> spread[] = {shuffle<8, Spread>(OPSMITH_PART(index), OPSMITH_PART(index))...};
+  const Reg<int32_t> low[] = {storage::permute<int32_t, 0>(table, spread[I], kAll)...};
+  const Reg<int32_t> high[] = {storage::permute<int32_t, 1>(table, spread[I], kAll)...};
+  return OPSMITH_FROM_PARTS((shuffle<4, Interleave<Wide % 2, 4>>(low[Wide / 2], high[Wide / 2])),
+                            Vec<T, N>);
+}
+
+template <class Table>
+inline constexpr bool fits_registers =
+    std::is_array_v<Table> && sizeof(Table) <= native::kTableRegisters * kRegisterBytes;
+
 template <class T, class Table, int N, int... I>
 OPSMITH_INLINE Vec<T, N> look_up(const Table& table, OPSMITH_VEC(signed_t<sizeof(T)>) index) {
-  constexpr int kLanes = native::kLanes<T>;
-  if constexpr (std::is_array_v<Table> &&
-                sizeof(Table) <= native::kTableRegisters * kRegisterBytes) {
-    return OPSMITH_FROM_PARTS(permute<0>(table, OPSMITH_PART(index), native::Upto<kLanes>{}),
-                              Vec<T, N>);
+  if constexpr (fits_registers<Table>) {
+    constexpr native::Upto<native::kLanes<T>> kAll{};
+    return OPSMITH_FROM_PARTS((permute<T, 0>(table, OPSMITH_PART(index), kAll)), Vec<T, N>);
   } else {
     const auto used = native::lane_numbers<signed_t<sizeof(T)>>() < N;
     return OPSMITH_FROM_PARTS(native::gather<T>(table, OPSMITH_PART(index) & used), Vec<T, N>);
@@ -133,7 +155,12 @@ template <class Table, int N>
 OPSMITH_INLINE auto lookup(const Table& table, const Vec<int32_t, N>& index) {
   using T = std::remove_cv_t<std::remove_reference_t<decltype(*table)>>;
   static_assert(sizeof(T) >= 4, "a table's entries have 4 or 8 bytes");
-  return storage::look_up<T>(table, cast<signed_t<sizeof(T)>>(index));
+  if constexpr (sizeof(T) == 8 && storage::fits_registers<Table> &&
+                sizeof(Table) > kRegisterBytes) {
+    return storage::look_up_words<T>(table, index, native::Parts<8, N>{});
+  } else {
+    return storage::look_up<T>(table, cast<signed_t<sizeof(T)>>(index));
+  }
 }
 
 }  // namespace OPSMITH_TARGET

@@ -35,17 +35,19 @@ struct Access {
 };
 
 // Part `Index` of N lanes converted to another width. Lane<W> is the type at each width between.
-template <template <int> class Lane, int To, int From, int N, int Index>
+// `Fits` promises that the lanes are signed, and that narrowing loses nothing.
+template <template <int> class Lane, int To, int From, int N, int Index, bool Fits = false>
 OPSMITH_INLINE Reg<Lane<To>> resize(const Reg<Lane<From>>* parts) {
   if constexpr (To == From) {
     return parts[Index];
   } else if constexpr (To > From) {
     return widen<Lane<To>, Lane<From>, Index % (To / From)>(parts[Index / (To / From)]);
   } else if constexpr (2 * To * N <= kRegisterBytes) {
-    return narrow<Lane<To>, Lane<2 * To>>(resize<Lane, 2 * To, From, N, 0>(parts));
+    return narrow<Lane<To>, Lane<2 * To>>(resize<Lane, 2 * To, From, N, 0, Fits>(parts));
   } else {
-    return narrow_pair<Lane<To>, Lane<2 * To>>(resize<Lane, 2 * To, From, N, 2 * Index>(parts),
-                                               resize<Lane, 2 * To, From, N, 2 * Index + 1>(parts));
+    return narrow_pair<Lane<To>, Lane<2 * To>, Fits>(
+        resize<Lane, 2 * To, From, N, 2 * Index, Fits>(parts),
+        resize<Lane, 2 * To, From, N, 2 * Index + 1, Fits>(parts));
   }
 }
 
@@ -97,7 +99,8 @@ class Mask<W, N, native::Indices<I...>> {
 
   template <int From>
   OPSMITH_INLINE Mask(const Mask<From, N>& other)
-      : parts_{native::resize<native::flag_t, W, From, N, I>(native::Access::parts(other))...} {}
+      : parts_{
+            native::resize<native::flag_t, W, From, N, I, true>(native::Access::parts(other))...} {}
 
   OPSMITH_INLINE bool lane(int k) const {
     return native::flag<W>(parts_[k / kPartLanes], k % kPartLanes);
@@ -127,8 +130,7 @@ class Mask<W, N, native::Indices<I...>> {
 #define OPSMITH_PART(value) native::Access::parts(value)[I]
 #define OPSMITH_FROM_PARTS(part, ...) native::Access::make<__VA_ARGS__>((part)...)
 
-// ---- Masks. A result has the width of the first mask.
-// --------------------------------------------
+// ---- Masks. A result has the width of the first mask -------------------------------------------
 
 #define OPSMITH_MASK_OPERATOR(op, function)                                                       \
   template <int W, int Other, int N, int... I>                                                    \
@@ -162,6 +164,20 @@ template <int W, class T, int N, int... I>
 OPSMITH_INLINE Vec<T, N> select(const Mask<W, N>& condition, OPSMITH_VEC(T) a, const Vec<T, N>& b) {
   const Mask<sizeof(T), N>& flags = condition;
   return OPSMITH_FROM_PARTS(native::blend<T>(OPSMITH_PART(flags), OPSMITH_PART(a), OPSMITH_PART(b)),
+                            Vec<T, N>);
+}
+
+// As `select` with zero on the other side, which needs no blend.
+template <int W, class T, int N, int... I>
+OPSMITH_INLINE Vec<T, N> keep(const Mask<W, N>& condition, OPSMITH_VEC(T) x) {
+  const Mask<sizeof(T), N>& flags = condition;
+  return OPSMITH_FROM_PARTS(native::keep<T>(OPSMITH_PART(flags), OPSMITH_PART(x)), Vec<T, N>);
+}
+
+// Adds 1 to an unsigned integer where the condition holds.
+template <class T, int N, int... I>
+OPSMITH_INLINE Vec<T, N> increment(const Mask<sizeof(T), N>& condition, OPSMITH_VEC(T) x) {
+  return OPSMITH_FROM_PARTS(native::increment<T>(OPSMITH_PART(condition), OPSMITH_PART(x)),
                             Vec<T, N>);
 }
 
