@@ -23,17 +23,21 @@ from ..ir.nodes import (
     applications,
     is_cheap,
     is_undefined,
+    uses,
 )
 from ..ir.primitives import Primitive
 from .dead_code import without_dead_code
 from .divergence import varying_values
+from .narrowing import narrowed
 from .rewriter import Rewriter
 
 
 def mask(function: Function) -> Function:
-    loads = applications(function.body, primitives.LOAD_LANES, primitives.ROW_ITEM)
-    seeds = [*function.parameters, *(load.results[0] for load in loads)]
-    masker = _Masker(varying_values(function, seeds))
+    sizes = [seed.type.size for seed in set(_seeds(function)).intersection(uses(function.body))]
+    varying = varying_values(function, _seeds(function))
+    if (narrow := narrowed(function, varying, max(sizes, default=1))) is not function:
+        function, varying = narrow, varying_values(narrow, _seeds(narrow))
+    masker = _Masker(varying)
     parameters = masker.fresh(function.parameters)
     masker.rename(function.parameters, parameters)
     with masker.builder.inside() as body:
@@ -41,14 +45,24 @@ def mask(function: Function) -> Function:
     return without_dead_code(Function(parameters, body))
 
 
+def _seeds(function: Function) -> list[Var]:
+    loads = applications(function.body, primitives.LOAD_LANES, primitives.ROW_ITEM)
+    return [*function.parameters, *(load.results[0] for load in loads)]
+
+
 def _is_vector(value: Value) -> bool:
     return isinstance(value, Var) and value.vector
+
+
+def _fails(block: Block) -> bool:
+    return any(isinstance(s, Apply) and s.primitive is primitives.REPORT for s in block.statements)
 
 
 class _Masker(Rewriter):
     def __init__(self, varying: set[Value]) -> None:
         super().__init__()
         self.varying = varying
+        # Of each negated mask, what it negates.
         self.opposites: dict[Value, Value] = {}
         # The lanes that want the current block; None if all do.
         self.active: Value | None = None
@@ -73,12 +87,21 @@ class _Masker(Rewriter):
     def _select(self, condition: Value, chosen: Value, other: Value) -> Value:
         if is_undefined(chosen) or is_undefined(other):
             return self.vector(other if is_undefined(chosen) else chosen)
+        if condition in self.opposites:
+            condition, chosen, other = self.opposites[condition], other, chosen
         return self._emit(primitives.SELECT, condition, self.vector(chosen), self.vector(other))
 
     def _first_of(self, lanes: Value, value: Value) -> Value:
         return (
             self._emit(primitives.FIRST, lanes, value, vector=False) if _is_vector(value) else value
         )
+
+    def _opposite(self, condition: Value) -> Value:
+        if condition in self.opposites:
+            return self.opposites[condition]
+        opposite = self._emit(primitives.NOT, condition)
+        self.opposites[opposite] = condition
+        return opposite
 
     def _active_and(self, condition: Value) -> Value:
         if self.active is None:
@@ -120,27 +143,31 @@ class _Masker(Rewriter):
 
     def _divergent_branch(self, old: If, condition: Value) -> Sequence[Value]:
         """Runs one side, and then blends the other into its values."""
-        opposite = self.opposites.get(condition) or self._emit(primitives.NOT, condition)
-        sides = [(old.otherwise, opposite), (old.then, condition)]
+        wanting = self._active_and(condition)
+        opposite = self._opposite(condition)
+        rest = opposite if self.active is None else self._emit(primitives.XOR, self.active, wanting)
+        sides = [
+            (old.otherwise, opposite, rest, old.then),
+            (old.then, condition, wanting, old.otherwise),
+        ]
         if is_cheap(old.then):
             sides.reverse()
         values: Sequence[Value] = [Const(result.type, None) for result in old.results]
-        for block, taken in sides:
-            if is_cheap(block):
-                news = self.splice(block)
+        for block, taken, lanes, other in sides:
+            # Beside a failed check, a side is nearly always wanted.
+            if is_cheap(block) or (_fails(other) and Function((), block).is_pure):
                 values = [
                     new if is_undefined(value) else self._select(taken, new, value)
-                    for new, value in zip(news, values, strict=True)
+                    for new, value in zip(self._splice_under(lanes, block), values, strict=True)
                 ]
                 continue
-            lanes, results = self._active_and(taken), self.fresh(old.results)
+            results = self.fresh(old.results)
             with self.builder.inside() as run:
                 pairs = zip(self._splice_under(lanes, block), values, strict=True)
                 run.yields = tuple(self._select(taken, new, value) for new, value in pairs)
             with self.builder.inside() as skip:
                 skip.yields = self._shaped_like(values, results)
             # Beside a value that is ready, this is a rare case, which should not claim registers.
-            other = old.otherwise if block is old.then else old.then
             is_rare = not other.statements and any(isinstance(v, Var) for v in other.yields)
             wanted = self._emit(
                 primitives.ANY_RARE if is_rare else primitives.ANY, lanes, vector=False
