@@ -54,12 +54,12 @@
   pointwise: |
     if T == bool:
         return self or (other and alpha != 0)
-    return fma(alpha, other, self)
+    return self + other if alpha == 1 else fma(alpha, other, self)
 
 - func: sub(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor
   doc: "`self - alpha * other`, with the product not rounded."
   dtypes: numeric
-  pointwise: fma(-alpha, other, self)
+  pointwise: self - other if alpha == 1 else fma(-alpha, other, self)
 
 - func: mul(Tensor self, Tensor other) -> Tensor
   doc: The product.

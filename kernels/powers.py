@@ -35,11 +35,11 @@ MODERATE_EXPONENT = 16.0
 
 def integer_power(x: int, n: int) -> int:
     """It wraps. A negative power is rounded towards zero."""
-    power: int = cast(1 if n >= 0 or abs(x) == 1 else 0, dtype_of(x))
-    n = n if n >= 0 else n & 1
-    while n > 0:
-        power = power * x if n & 1 == 1 else power
+    base = x if n >= 0 or abs(x) == 1 else 0
+    power: int = cast(base if n & 1 == 1 else 1 if n >= 0 else abs(base), dtype_of(x))
+    while n > 1:
         x, n = x * x, n >> 1
+        power = power * x if n & 1 == 1 else power
     return power
 
 
