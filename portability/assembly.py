@@ -72,8 +72,8 @@ _ON_INTEGERS += [f"{name}(a, b)" for name in ("add", "subtract", "bit_and", "bit
 _ON_INTEGERS += [f"shift_{way}(a, {by})" for way in ("left", "right") for by in ("b", "3")]
 # Calls, branches, and moves of one lane to a general register.
 _SCALAR_CODE = re.compile(
-    r"^\s+(callq?|j[a-z]+|v?pextr[bwdq]\s.*, %[er]\w+$|v?pinsr[bwdq]|v?cvt\w*s[sd]\w*|movzbl|[isu]?div[lq]?"
-    r"|v?(add|sub|mul|div|sqrt|round|rndscale|min|max|u?comi|fn?m(add|sub)\d+)s[sd]"
+    r"^\s+(callq?|j[a-z]+|v?pextr[bwdq]\s.*, %[er]\w+$|v?pinsr[bwdq]|v?cvt\w*s[sd]\w*|movzbl"
+    r"|[isu]?div[lq]?|v?(add|sub|mul|div|sqrt|round|rndscale|min|max|u?comi|fn?m(add|sub)\d+)s[sd]"
     r"|bl|b\.\w+|[us]mov(\.\w)?|fmov\s+[wx]\d+,|f(add|sub|mul|div|sqrt|madd|rint\w)\s+[sd]\d+,)(\s|$)",
     re.MULTILINE,
 )
