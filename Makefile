@@ -67,12 +67,13 @@ PROGRAMS = examples $(filter-out codegen/,$(dir $(wildcard */__main__.py)))
 CPP_FILES = $(shell find runtime tests $(PROGRAMS) -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 TYPED = build/typed/opsmith
 
-# mypy needs the package in its installed shape, so it reads a copy.
+# mypy and import-linter need the package in its installed shape, so they read a copy.
 lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf $(TYPED) && mkdir -p $(TYPED)
 	cp -R runtime/* codegen kernels $(TYPED)
+	cd $(dir $(TYPED)) && $(abspath $(BIN))/lint-imports --no-cache --no-logo $(CURDIR)/.importlinter
 	$(BIN)/mypy $(TYPED) $(PROGRAMS) setup.py
 	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
 
