@@ -44,7 +44,7 @@ OPSMITH_INLINE Bytes read_every(const char* source) {
   // The processor's own prefetching falls behind on a source that is read in short turns.
   constexpr int kAhead = 1024 * Step;
   const char* const from = source + Last * kRegisterBytes;
-  if (Last * kRegisterBytes % kCacheLine == 0) native::prefetch(from + kAhead);
+  if (Last * kRegisterBytes % kCacheLine == 0) native::prefetch_near(from + kAhead);
   if constexpr (Last == 0) {
     return native::read<Bytes>(from);
   } else {
@@ -75,7 +75,7 @@ OPSMITH_INLINE bool move_vectors(char* target, const char* source, int64_t bytes
     write_each([repeated = native::splat(native::read<T>(source))](int64_t) { return repeated; });
   } else if (step == -kSize) {
     write_each([=](int64_t at) { return read_backwards<T, kRegisterBytes>(source - at); });
-  } else if (step == 2 * kSize && kSize <= 4) {
+  } else if (step == 2 * kSize) {
     write_each([=](int64_t at) { return read_every<kSize, 2>(source + 2 * at); });
   } else if (step == 3 * kSize && kSize == 4 && kRegisterBytes > 16) {
     write_each([=](int64_t at) { return read_every<4, 3>(source + 3 * at); });
@@ -114,7 +114,7 @@ void move_short_runs(char* target, const char* source, int64_t bytes, Dim rows) 
     const auto write_block = [=](int64_t at) {
       if constexpr (Step == 1) move_block<Size>(target + at, source + at);
       if constexpr (Step == 0) native::store_low<Size>(target + at, repeated);
-      if constexpr (Step == -1 && Size >= 32) native::prefetch(source + ahead - at);
+      if constexpr (Step == -1 && Size >= 32) native::prefetch_near(source + ahead - at);
       if constexpr (Step == -1) native::write(target + at, read_backwards<T, Size>(source - at));
     };
     if constexpr (Size < kRegisterBytes) {
