@@ -112,6 +112,14 @@ class Call {
     return declared.role == OPSMITH_OUTPUT ? results_[declared.source] : views_[operand];
   }
 
+  void choose_variant() {
+    const DtypeSet first = op_.variables[0].dtypes, second = op_.variables[1].dtypes;
+    work_.variant = first ? rank_in(first, variables_[0]) : 0;
+    if (!second) return;
+    work_.variant *= rank_in(second, OPSMITH_DTYPE_COUNT);
+    work_.variant += rank_in(second, variables_[1]);
+  }
+
   // call.cpp
   void start_results();
   void gather_inputs();

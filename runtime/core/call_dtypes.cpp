@@ -57,15 +57,11 @@ void Call::set_number(int parameter, const Number& number) {
 }
 
 void Call::resolve_dtypes(Host& host) {
-  work_.variant = 0;
   if (op_.kind == OPSMITH_COMPOSE) return;
   for (int variable = 0; variable < 2; ++variable) {
-    const DtypeSet allowed = op_.variables[variable].dtypes;
-    if (!allowed) continue;
-    variables_[variable] = resolve_variable(variable, host);
-    if (variable > 0) work_.variant *= rank_in(allowed, OPSMITH_DTYPE_COUNT);
-    work_.variant += rank_in(allowed, variables_[variable]);
+    if (op_.variables[variable].dtypes) variables_[variable] = resolve_variable(variable, host);
   }
+  choose_variant();
   for (int index = 0; index < op_.parameter_count; ++index) {
     const opsmith_parameter& parameter = op_.parameters[index];
     if (parameter.type == OPSMITH_SCALAR_PARAMETER) {

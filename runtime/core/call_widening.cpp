@@ -1,7 +1,5 @@
 // An indexed op that adds to a new half or float8 result runs in float32 and rounds once. Rounded
 // after each addition, a bfloat16 sum of ones would stop growing at 256.
-#include <algorithm>
-
 #include "core/call.h"
 #include "core/cast.h"
 #include "core/layout.h"
@@ -15,9 +13,8 @@ bool Call::widen_variable() {
   if (mutates_ || repeated_dtype(op_, dtype) == dtype || !(allowed & set_of(OPSMITH_FLOAT32))) {
     return false;
   }
-  const int stride = std::max(rank_in(op_.variables[1].dtypes, OPSMITH_DTYPE_COUNT), 1);
-  work_.variant += (rank_in(allowed, OPSMITH_FLOAT32) - rank_in(allowed, dtype)) * stride;
   variables_[0] = OPSMITH_FLOAT32;
+  choose_variant();
   return true;
 }
 

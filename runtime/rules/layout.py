@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 
 from opsmith.rules.sizes import Size, Sizes, holds, is_certain
 from opsmith.rules.values import Failure, dense_strides, overflows
 from opsmith.rules.views import View
 
-_BYTES = {"bool": 1, "float8_e4m3fn": 1, "float8_e5m2": 1}
-
 
 def item_size(dtype: str) -> int:
-    return _BYTES.get(dtype) or int("".join(filter(str.isdigit, dtype))) // 8
+    """A name's first number counts its bits."""
+    return int(bits[0]) // 8 if (bits := re.search(r"\d+", dtype)) else 1
 
 
 def contiguous_strides(shape: Sizes) -> Sizes:
