@@ -16,7 +16,7 @@ static_assert(sizeof(npy_intp) == sizeof(int64_t));
 static_assert(NPY_MAXDIMS <= OPSMITH_MAX_DIMS);
 
 // Below this size, aligning a result takes longer than it saves.
-constexpr int64_t kAlignedFrom = 256 << 10;
+constexpr int64_t kAlignedFrom = 1 << 20;
 
 constexpr core::DtypeSet kFromMlDtypes = core::set_of(OPSMITH_BFLOAT16) | core::kFloat8Dtypes;
 

@@ -136,15 +136,18 @@ Object hand_over(Handler& handler, Op& op, const Arguments& given) {
   return dispatch(op, given, false);
 }
 
+inline PyObject* call_by_shortest_way(Op& op, const Arguments& given, bool may_hand_over) {
+  const Overload& first = op.overloads->front();
+  if (first.direct.input_count() > 0 && given.count >= first.direct.input_count()) {
+    if (PyObject* result = try_direct_call(first, given)) return result;
+  }
+  return dispatch(op, given, may_hand_over);
+}
+
 PyObject* vectorcall(PyObject* self, PyObject* const* arguments, size_t count, PyObject* keywords) {
-  Op& op = as_op(self);
-  return guarded(op, [&] {
-    const Overload& first = op.overloads->front();
-    const Arguments given{arguments, PyVectorcall_NARGS(count), keywords};
-    if (first.direct.input_count() > 0 && given.count >= first.direct.input_count()) {
-      if (PyObject* result = try_direct_call(first, given)) return result;
-    }
-    return dispatch(op, given, true);
+  return guarded(as_op(self), [&] {
+    return call_by_shortest_way(as_op(self), {arguments, PyVectorcall_NARGS(count), keywords},
+                                true);
   });
 }
 
@@ -335,7 +338,9 @@ const Overload& first_overload(PyObject* op) { return as_op(op).overloads->front
 
 PyObject* call_inner(PyObject* op, const Arguments& given, bool records) {
   return guarded(as_op(op), [&] {
-    if (first_overload(op).op->kind != OPSMITH_COMPOSE) return dispatch(as_op(op), given, records);
+    if (first_overload(op).op->kind != OPSMITH_COMPOSE) {
+      return call_by_shortest_way(as_op(op), given, records);
+    }
     // On the heap, since it is large and composed ops nest.
     const auto invocation =
         std::make_unique<Invocation>(first_overload(op), Manner{records, records});

@@ -54,7 +54,7 @@ def skip_dispatcher(namespace: str, form: Form) -> None:
         node.python_kernel_name = op
         V.graph.wrapper_code.generate_fallback_kernel(node)
 
-    with suppress(ImportError):  # The table is newer than the oldest PyTorch that will do.
+    with suppress(ImportError):  # PyTorch 2.10 has no such table.
         from torch._inductor.codegen import custom_extern_kernel_codegen as table
 
         operator = f"torch.ops.{namespace}.{form.name}.{form.overload_name or 'default'}"

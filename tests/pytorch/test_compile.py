@@ -247,6 +247,8 @@ def test_an_export_loads_in_a_new_process(lib, tmp_path):
 
 
 def test_inductor_calls_ops_without_the_dispatcher(lib):
+    pytest.importorskip("torch._inductor.codegen.custom_extern_kernel_codegen")
+
     def function(state, x):
         lib.decay_(state, 2)
         return lib.rms_norm(lib.cap(x), eps=0.5), lib.split_sign(x)[2]

@@ -143,7 +143,7 @@ def test_the_default_device_applies_only_without_inputs():
         assert ops.empty_strided((1,), (1,), dtype=torch.int8).is_cpu
 
 
-@pytest.mark.parametrize("length", [100_003, 9_000_001])
+@pytest.mark.parametrize("length", [300_007, 9_000_001])
 def test_large_numpy_results_are_aligned_and_still_resize(length):
     handler = np._core.multiarray.get_handler_name()
     result = ops.add(np.arange(length, dtype=np.int32), 1)
