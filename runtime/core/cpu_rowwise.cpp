@@ -15,6 +15,8 @@ namespace {
 constexpr int64_t kTilesPerThread = 8;
 // Room for the totals of the chunks that threads have in hand at once.
 constexpr int64_t kWaveBytes = 128 << 10;
+// A sweep that may stop early starts with one chunk.
+constexpr int64_t kGrowthOfWaves = 7;
 constexpr int64_t kTimePerRow = 1000;
 constexpr int64_t kCostOfASweep = 2;
 
@@ -31,17 +33,29 @@ int64_t offset_of(const Geometry& nest, int operand, int64_t position) {
   return offset + position * nest.strides[operand][nest.ndim - 1];
 }
 
+// A plan, and the arrays and arguments of one call that follows it.
+struct Job {
+  const RowPlan& plan;
+  const Work& work;
+
+  char* start_of(int k) const {
+    return advanced(work.operands[k].view->data, plan.routes[k].start);
+  }
+};
+
 void fetch(const opsmith_row_span* span, int32_t operand, int64_t row, int64_t row_step,
            const int64_t* indices, char* items, int64_t count) {
-  const RowPlan& plan = *static_cast<const RowPlan*>(span->host);
-  const opsmith_view& view = *plan.work.operands[operand].view;
-  const opsmith_dtype declared = plan.work.operands[operand].dtype;
+  const Job& job = *static_cast<const Job*>(span->host);
+  const RowPlan& plan = job.plan;
+  const opsmith_view& view = *job.work.operands[operand].view;
+  const opsmith_dtype declared = plan.routes[operand].streamed;
   const int64_t first = span->first_row + row;
   char unconverted[OPSMITH_MAX_ROW_LANES * sizeof(int64_t)];
   char* const target = view.dtype == declared ? items : unconverted;
   visit_dtype(view.dtype, [&](auto tag) {
     constexpr size_t kSize = sizeof(typename decltype(tag)::type);
-    const auto gather = [=, data = view.data, length = plan.row_length](auto offset_at) {
+    const auto gather = [=, data = job.start_of(operand),
+                         length = plan.row_length](auto offset_at) {
       static constexpr char kZero[kSize] = {};
       for (int64_t n = 0, at = first; n < count; ++n, at += row_step) {
         const bool exists = indices[n] >= 0 && indices[n] < length;
@@ -81,11 +95,11 @@ bool suits_sharing_chunks(const RowPlan& plan, int64_t tiles, int64_t time) {
 }
 
 // Whether the chunks of a tile add to different totals.
-bool keeps_chunks_apart(const RowPlan& plan) {
+bool keeps_chunks_apart(const RowPlan& plan, const Work& work) {
   if (!(plan.summed & plan.elements)) return true;
   const TileGrid grid = plan.chunks.grid();
   for (int dim = 0; dim < grid.ndim; ++dim) {
-    if (grid.counts[dim] > 1 && !separates_totals(plan.work, plan.columns, dim)) return false;
+    if (grid.counts[dim] > 1 && !separates_totals(work, plan.columns, dim)) return false;
   }
   return true;
 }
@@ -93,23 +107,25 @@ bool keeps_chunks_apart(const RowPlan& plan) {
 // One thread's progress through tiles.
 class Worker {
  public:
-  Worker(const RowPlan& plan, bool shares_chunks, const Adder* adder = nullptr)
-      : plan_(plan),
-        scratch_(thread_scratch(plan.scratch.size)),
+  Worker(const Job& job, bool shares_chunks, const Adder* adder = nullptr)
+      : job_(job),
+        plan_(job.plan),
+        scratch_(thread_scratch(plan_.scratch.size)),
         shares_chunks_(shares_chunks),
         adder_(adder) {
-    plan.kernel.construct(scratch_, plan.work.arguments, plan.row_length, plan.kept_stride != 0);
+    const RowPlan& plan = plan_;
+    plan.kernel.construct(scratch_, job.work.arguments, plan.row_length, plan.kept_stride != 0);
     span_.body = scratch_;
     span_.totals = scratch_ + plan.scratch.totals;
     span_.values = scratch_ + plan.scratch.values;
     span_.pitch = plan.pitch;
     span_.fetch = fetch;
-    span_.host = &plan;
+    span_.host = &job;
     span_.fault = {};
     kept_ = scratch_ + plan.scratch.kept;
     const int64_t kept_step = plan.kept_stride ? plan.kernel.lanes * plan.kernel.kept_size : 0;
     span_.streams[OPSMITH_KEPT_STREAM] = {kept_, kept_step, plan.kept_stride, 0};
-    for_each_operand(plan.staged, [&](int k) { held_[k].array = nullptr; });
+    forget_buffers(plan.staged);
     for_each_operand(plan.elements | plan.per_row, [&](int k) {
       // A sweep steps even a stream that it does not use, which may not be done from null.
       span_.streams[k] = {scratch_, plan.routes[k].step, plan.routes[k].stride, 0};
@@ -155,25 +171,42 @@ class Worker {
 
   void run_sweep(const opsmith_row_sweep& sweep, char* totals) {
     const int64_t count = plan_.chunks.count();
-    if (count == 1) return run_chunk(sweep, 0, totals);
-    if (shares_chunks_ && (sweep.reducer_count || keeps_chunks_apart(plan_)))
-      return share_chunks(sweep);
-    for (int64_t number = 0; number < count; ++number) {
-      run_chunk(sweep, number, scratch_ + plan_.scratch.partials);
-      if (sweep.reducer_count) sweep.merge(&span_);
+    char* const partials = scratch_ + plan_.scratch.partials;
+    if (count == 1) {
+      run_chunk(sweep, 0, totals);
+    } else if (shares_chunks_ && (sweep.reducer_count || keeps_chunks_apart(plan_, job_.work))) {
+      share_chunks(sweep, totals);
+    } else {
+      for (int64_t number = 0; number < count; ++number) {
+        run_chunk(sweep, number, partials);
+        if (merge(sweep, totals, partials, number)) break;
+      }
     }
+    if (plan_.strands) end_strands(sweep, totals, partials);
+  }
+
+  // Returns whether the sweep may stop.
+  bool merge(const opsmith_row_sweep& sweep, char* totals, const char* partials, int64_t number) {
+    bool is_settled = sweep.can_settle;
+    for (int n = 0; n < sweep.reducer_count; ++n) {
+      const int64_t at = n * bytes_of_a_total();
+      is_settled &= sweep.reducers[n].merge(&span_, totals + at, partials + at, number == 0);
+    }
+    return is_settled;
   }
 
   // The totals are merged in the order in which one thread would merge them.
-  void share_chunks(const opsmith_row_sweep& sweep) {
+  void share_chunks(const opsmith_row_sweep& sweep, char* totals) {
     const int64_t count = plan_.chunks.count(), bytes = bytes_of_totals(sweep);
     const int64_t wave = bytes ? std::max<int64_t>(kWaveBytes / bytes, 4 * num_threads()) : count;
     char* const partials = wave_.at_least(std::min(wave, count) * bytes + 1);
+    forget_buffers(plan_.elements);  // This thread's helper fills them.
     const int64_t time = tile_.size * plan_.chunks.largest() * time_per_element(plan_);
-    for (int64_t first = 0; first < count; first += wave) {
-      const int64_t size = std::min(wave, count - first);
+    for (int64_t first = 0, size; first < count; first += size) {
+      size = std::min(wave, count - first);
+      if (sweep.can_settle) size = std::min(size, kGrowthOfWaves * first + 1);
       const opsmith_fault fault =
-          first_fault(size, grain_for(size, time), [&](int64_t begin, int64_t end) {
+          first_fault(size, grain_to_share(size, time), [&](int64_t begin, int64_t end) {
             Worker helper(*this, thread_scratch(plan_.scratch.size));
             for (int64_t n = begin; n < end; ++n)
               helper.run_chunk(sweep, first + n, partials + n * bytes);
@@ -181,15 +214,33 @@ class Worker {
           });
       if (!span_.fault.check) span_.fault = fault;
       for (int64_t n = 0; bytes && n < size; ++n) {
-        span_.partials = partials + n * bytes;
-        sweep.merge(&span_);
+        if (merge(sweep, totals, partials + n * bytes, first + n)) return;
       }
+    }
+  }
+
+  // Runs the line that only some strands have, and joins the strands of each row.
+  void end_strands(const opsmith_row_sweep& sweep, char* totals, char* partials) {
+    const opsmith_row_strands& strands = *plan_.strands;
+    if (strands.last_repeats) {
+      Cut::Box line;
+      line.first = plan_.columns.shape[0], line.size = 1;
+      for_each_operand(plan_.elements,
+                       [&](int k) { line.offsets[k] = line.first * plan_.columns.strides[k][0]; });
+      span_.rows = strands.last_repeats * strands.rows * strands.run;
+      run_box(sweep, plan_.chunks.count(), line, partials);
+      span_.rows = tile_.size;
+    }
+    for (int n = 0; n < sweep.reducer_count; ++n) {
+      const int64_t at = n * bytes_of_a_total();
+      sweep.reducers[n].join(&span_, totals + at, partials + at, &strands);
     }
   }
 
   // A helper with its leader's tile. Only the buffers are its own.
   Worker(const Worker& leader, char* scratch)
-      : plan_(leader.plan_),
+      : job_(leader.job_),
+        plan_(leader.plan_),
         scratch_(scratch),
         shares_chunks_(false),
         adder_(leader.adder_),
@@ -197,17 +248,22 @@ class Worker {
         span_(leader.span_),
         tile_(leader.tile_) {
     span_.fault = {};
-    for_each_operand(plan_.staged, [&](int k) { held_[k].array = nullptr; });
+    forget_buffers(plan_.staged);
   }
 
   void run_chunk(const opsmith_row_sweep& sweep, int64_t number, char* partials) {
     Cut::Box chunk;
     plan_.chunks.find(number, chunk);
+    run_box(sweep, number, chunk, partials);
+  }
+
+  void run_box(const opsmith_row_sweep& sweep, int64_t number, const Cut::Box& chunk,
+               char* partials) {
     span_.length = chunk.size;
     span_.position = chunk.first;
     span_.partials = partials;
     span_.streams[OPSMITH_KEPT_STREAM].data = kept_ + number * plan_.kept_chunk_bytes;
-    const auto address = [&](int k) { return row_address(k) + chunk.offsets[k]; };
+    const auto address = [&](int k) { return advanced(row_address(k), chunk.offsets[k]); };
     const OperandSet stored = sweep.reducer_count ? 0 : plan_.elements & plan_.outputs;
     for_each_operand(sweep.reads | stored, [&](int k) { open(k, address(k)); });
     const bool prefetches = !plan_.prefetches_tiles || &sweep == prefetcher_;
@@ -221,7 +277,11 @@ class Worker {
     for_each_operand(stored & plan_.staged, [&](int k) { close(k, address(k)); });
   }
 
-  char* row_address(int k) const { return plan_.rows.data[k] + tile_.offsets[k]; }
+  void forget_buffers(OperandSet operands) {
+    for_each_operand(operands, [this](int k) { held_[k].array = nullptr; });
+  }
+
+  char* row_address(int k) const { return advanced(job_.start_of(k), tile_.offsets[k]); }
 
   // Points the operand's stream at its array, or at a buffer, which it fills for an input.
   void open(int k, char* array) {
@@ -246,10 +306,12 @@ class Worker {
     }
   }
 
+  int64_t bytes_of_a_total() const { return OPSMITH_SLOTS_PER_TOTAL * plan_.pitch; }
   int64_t bytes_of_totals(const opsmith_row_sweep& sweep) const {
-    return sweep.reducer_count * OPSMITH_SLOTS_PER_TOTAL * plan_.pitch;
+    return sweep.reducer_count * bytes_of_a_total();
   }
 
+  const Job& job_;
   const RowPlan& plan_;
   char* const scratch_;
   const bool shares_chunks_;
@@ -266,12 +328,11 @@ class Worker {
 }  // namespace
 
 opsmith_fault CpuBackend::rowwise(const Work& work, Host&) {
-  const opsmith_row_kernel* kernel;
-  kernel_of(work)(&kernel);
-  const RowPlan plan(work, *kernel);
+  const RowPlan& plan = RowPlan::find(work);
+  const Job job{plan, work};
   const int64_t tiles = plan.tiles.count();
   if (tiles == 1 && plan.chunks.count() <= 1 && !work.sums)
-    return Worker(plan, false).run_tiles(TileRange{0, 1});
+    return Worker(job, false).run_tiles(TileRange{0, 1});
 
   const int64_t time =
       plan.tiles.largest() * (plan.row_length * time_per_element(plan) + kTimePerRow);
@@ -280,14 +341,14 @@ opsmith_fault CpuBackend::rowwise(const Work& work, Host&) {
     const bool shares_chunks = suits_sharing_chunks(plan, schedule.piece_count(), time);
     return schedule.run(
         [&](const auto& share) {
-          return Worker(plan, shares_chunks, &share.adder).run_tiles(share);
+          return Worker(job, shares_chunks, &share.adder).run_tiles(share);
         },
         !shares_chunks);
   }
   if (suits_sharing_chunks(plan, tiles, time))
-    return Worker(plan, true).run_tiles(TileRange{0, tiles});
-  return first_fault(tiles, grain_for(tiles, time), [&](int64_t begin, int64_t end) {
-    return Worker(plan, false).run_tiles(TileRange{begin, end});
+    return Worker(job, true).run_tiles(TileRange{0, tiles});
+  return first_fault(tiles, grain_to_share(tiles, time), [&](int64_t begin, int64_t end) {
+    return Worker(job, false).run_tiles(TileRange{begin, end});
   });
 }
 

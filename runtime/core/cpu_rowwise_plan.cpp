@@ -9,7 +9,6 @@ namespace {
 constexpr int64_t kFirstCacheTile = 32 << 10;
 constexpr int64_t kSecondCacheTile = 256 << 10;
 constexpr int64_t kChunkBytes = 128 << 10;
-constexpr int64_t kBeyondLastCache = 10 << 20;
 constexpr int64_t kLongRun = 4096;
 constexpr int64_t kShortestRun = 512;
 // These three bound a thread's scratch memory.
@@ -21,22 +20,13 @@ constexpr int64_t kSlotBytes = 8;
 // In elements.
 constexpr int64_t kSmallCall = 2048;
 constexpr int64_t kWorthAStage = 512;
-// Rows shorter than this are quicker to transpose than to total one by one.
-constexpr int64_t kShortRow = 24;
+constexpr int64_t kLongestTransposed = 48;
 // Merging totals costs as much as a few positions do.
 constexpr int64_t kShortestChunkAcross = 128;
 constexpr int64_t kLongestChunkAcross = 8192;
 constexpr int64_t kBlockAcross = 8;
 
 constexpr int64_t kFewBoxes = 16;
-
-const Work& widen(Work& work) {
-  for (int k = 0; k < work.op->operand_count; ++k) {
-    opsmith_dtype& dtype = work.operands[k].dtype;
-    if (set_of(dtype) & (kHalfDtypes | kFloat8Dtypes)) dtype = OPSMITH_FLOAT32;
-  }
-  return work;
-}
 
 // A box that stays within dim 0 needs no staging. That is worth smaller boxes, unless they are many
 // and tiny. Each of its positions has `depth` elements.
@@ -46,13 +36,10 @@ bool suits_flat_boxes(const Geometry& nest, int64_t depth) {
 
 }  // namespace
 
-RowPlan::RowPlan(const Work& given, const opsmith_row_kernel& kernel)
-    : work(kernel.widens ? widen(widened.emplace(given)) : given),
-      kernel(kernel),
-      rows(*work.domain),
-      columns(*work.domain),
-      given_(given) {
-  nest();
+RowPlan::RowPlan(const Work& work, const opsmith_row_kernel& kernel)
+    : kernel(kernel), rows(*work.domain), columns(*work.domain) {
+  read_operands(work);
+  order_dims();
   is_across = suits_across();
 
   // What is staged depends on the cuts, so they shrink until the buffers fit.
@@ -63,69 +50,28 @@ RowPlan::RowPlan(const Work& given, const opsmith_row_kernel& kernel)
     if (scratch.totals - buffers <= kMostStaged || most <= kWorthAStage) break;
   }
   for_each_operand(staged & ~summed & ~discarded, [&](int operand) { plan_copies(operand); });
-  if (rows.size() * row_length >= kBeyondLastCache / element_bytes) {
-    prefetches_tiles = tiles.largest() * row_length <= 2 * kSecondCacheTile / element_bytes;
-    plan_prefetches();
-  }
+  plan_prefetches(element_count(*work.domain));
 
   pitch = spread(round_up(tiles.largest(), kernel.lanes) * kSlotBytes);
   const int64_t total_bytes = kernel.reducer_count * OPSMITH_SLOTS_PER_TOTAL * pitch;
   scratch.values = scratch.totals + total_bytes;
   scratch.partials = scratch.values + kernel.value_slots * pitch;
-  scratch.kept = scratch.partials + (chunks.count() > 1 ? total_bytes : 0);
+  scratch.kept = scratch.partials + (chunks.count() > 1 || strands ? total_bytes : 0);
   scratch.size = scratch.kept + plan_kept();
-}
-
-void RowPlan::nest() {
-  for (int dim = 0; dim < rows.ndim; ++dim) {
-    (work.row_dims >> (rows.ndim - 1 - dim) & 1 ? rows : columns).shape[dim] = 1;
-  }
-  bool is_ordered = kernel.reads_positions;
-  int64_t counts[OPSMITH_MAX_OPERANDS], most = 0;
-  for (int k = 0; k < work.op->operand_count; ++k) {
-    const opsmith_operand& declared = work.op->operands[k];
-    const opsmith_view& view = *work.operands[k].view;
-    rows.add(view);
-    columns.add(view);
-    if (writes(declared)) outputs |= 1u << k;
-    if (work.operands[k].use == Use::kSummed) summed |= 1u << k;
-    if (work.operands[k].use == Use::kDiscarded) discarded |= 1u << k;
-    if (declared.subscripts) {
-      is_ordered = true;
-    } else if (declared.per_row) {
-      per_row |= 1u << k;
-    } else {
-      elements |= 1u << k;
-      counts[k] = distinct_elements(view);
-      if (counts[k] > most) most = counts[k], leader_ = k;
-    }
-  }
-  for_each_operand(elements, [&](int k) {
-    if (counts[k] > most / 2) large_ |= 1u << k, element_bytes += size_of(work.operands[k].dtype);
-  });
-  element_bytes = std::max<int64_t>(element_bytes, 1);
-
-  rows.sort_by(leader_);
-  rows.collapse();
-  if (!is_ordered) columns.sort_by(leader_);
-  columns.collapse();
-  row_length = columns.size();
-  if (row_length == 0) columns.ndim = 1, columns.shape[0] = 0, elements = 0;
-}
-
-// Whether the next row is nearer in memory than a row's own next element.
-bool RowPlan::interleaves_rows() const {
-  const int64_t between = std::abs(rows.strides[leader_][0]);
-  return between != 0 && between < std::abs(columns.strides[leader_][0]);
 }
 
 // Lanes follow the leader's memory, unless its runs are too short to fill them.
 bool RowPlan::suits_across() const {
+  if (strands) return true;
   if (interleaves_rows())
-    return 8 * rows.shape[0] >= 3 * kernel.lanes || row_length < 4 * kShortRow;
+    return 8 * rows.shape[0] >= 3 * kernel.lanes || row_length < 2 * kLongestTransposed;
+  // Rows shorter than this are quicker to transpose than to total one by one.
+  const bool totals_slowly = kernel.locates || kernel.sweep_count > 1;
+  const int64_t short_row =
+      std::min((8 + kernel.lanes / 2) * int64_t{totals_slowly ? 2 : 1}, kLongestTransposed);
   const int64_t row_count = rows.size();
-  if (row_count * row_length >= kSmallCall) return row_length < kShortRow;
-  return row_length <= kShortRow / 2 && row_count >= 2 * row_length + 8;
+  if (row_count * row_length >= kSmallCall) return row_length < short_row;
+  return 2 * row_length <= short_row && row_count >= row_length + 8;
 }
 
 // A tile stays in the first-level cache from one sweep to the next, if a row fits there.
@@ -138,9 +84,15 @@ void RowPlan::cut_along(int64_t most_elements) {
   }
   // Rows that share cache lines share a tile.
   const int64_t together = interleaves_rows() ? rows.shape[0] : 1;
-  const int64_t chunk_bytes = together > 1 ? kFirstCacheTile : kChunkBytes;
+  const Route& leader = routes[leader_];
+  const bool is_dense = columns.strides[leader_][0] == size_of(leader.own);
+  // A buffer stays in the first-level cache, unless a larger one would serve every sweep.
+  const bool is_staged = !is_dense || leader.own != leader.streamed;
+  const bool is_held =
+      kernel.sweep_count > 1 && together * row_length <= kChunkBytes / element_bytes;
+  const int64_t chunk_bytes = is_staged && !is_held ? kFirstCacheTile / 2 : kChunkBytes;
   int64_t length = std::min(chunk_bytes / element_bytes, most_elements) / together;
-  const bool is_dense = columns.strides[leader_][0] == size_of(work.operands[leader_].view->dtype);
+  length = std::min<int64_t>(length, OPSMITH_LONGEST_CHUNK / 2);  // A Cut may round up.
   if (is_dense && columns.shape[0] >= kernel.lanes && suits_flat_boxes(columns, rows.shape[0])) {
     length = std::min(length, columns.shape[0]);
   }
@@ -157,7 +109,7 @@ void RowPlan::cut_along(int64_t most_elements) {
 // A tile that is read in place is wide, for long runs of memory. It narrows only where it then
 // stays in the cache for later sweeps. One that is transposed fits the first-level cache.
 void RowPlan::cut_across(int64_t most_elements) {
-  const int64_t size = size_of(work.operands[leader_].view->dtype);
+  const int64_t size = size_of(routes[leader_].own);
   const int64_t length = std::max<int64_t>(row_length, 1);
   const bool is_in_place =
       rows.strides[leader_][0] == size && suits_flat_boxes(rows, 2 * length) &&
@@ -170,7 +122,8 @@ void RowPlan::cut_across(int64_t most_elements) {
   }
   count = std::min({count, most_rows(), most_elements / std::min(length, kShortestChunkAcross)});
   count = std::max<int64_t>(count, kernel.lanes);
-  tiles = Cut(rows, is_in_place ? std::min(count, rows.shape[0]) : count, kernel.lanes);
+  if (is_in_place) count = std::min(count, rows.shape[0]);
+  tiles = Cut(rows, strands ? rows.shape[0] : count, kernel.lanes);
 
   const int64_t width = tiles.largest();
   int64_t lines = kChunkBytes / element_bytes / width;
@@ -191,10 +144,11 @@ int64_t RowPlan::plan_kept() {
   const Cut &lanes = is_across ? tiles : chunks, &lines = is_across ? chunks : tiles;
   const int64_t stride = spread(round_up(lanes.largest(), kernel.lanes) * kernel.kept_size);
   const int64_t chunk_bytes = lines.largest() * stride;
-  if (chunk_bytes * chunks.count() > kMostKept) return kernel.lanes * kernel.kept_size;
+  const int64_t bytes = chunk_bytes * chunks.count() + (strands ? stride : 0);
+  if (bytes > kMostKept) return kernel.lanes * kernel.kept_size;
   kept_stride = stride;
   kept_chunk_bytes = chunk_bytes;
-  return chunk_bytes * chunks.count();
+  return bytes;
 }
 
 }  // namespace opsmith::core

@@ -28,12 +28,18 @@ class RowPlan {
  public:
   // How the kernel sees an operand (see opsmith_row_stream).
   struct Route {
+    opsmith_dtype own;       // Of the array.
+    opsmith_dtype declared;  // By the op.
+    opsmith_dtype streamed;  // It differs from that only for a kernel that widens.
+    int64_t start;           // From the array's element 0 to the first in the walk.
     int64_t step;
     int64_t stride;
     int64_t ahead;  // If it is prefetched: how far on in its array.
     // If it is staged:
-    int64_t buffer;  // In the scratch memory.
-    int first_copy;  // In `copies_`, or -1 if it moves a line at a time.
+    int64_t buffer;              // In the scratch memory.
+    ShortRowKernel short_rows;   // What moves it, if it can.
+    int first_copy;              // Else its place in `copies_`, or -1 to move a line at a time.
+    int64_t between_whole_rows;  // For a per-row operand of rows that are dealt out in strands.
   };
 
   // Offsets in a thread's scratch memory, which starts with the body and the buffers.
@@ -45,7 +51,11 @@ class RowPlan {
     int64_t size;
   };
 
-  RowPlan(const Work& given, const opsmith_row_kernel& kernel);
+  // The plan of an earlier call of this thread with the same layout, or else a new one. It lasts
+  // until the thread's next call.
+  static const RowPlan& find(const Work& work);
+
+  RowPlan(const Work& work, const opsmith_row_kernel& kernel);
   RowPlan(const RowPlan&) = delete;
 
   // Copies a staged operand's part of a chunk, from its array to its buffer or back.
@@ -55,17 +65,18 @@ class RowPlan {
   void add_terms(int operand, char* totals, const char* buffer, int64_t tile_rows,
                  int64_t chunk_length, const Adder& adder) const;
 
-  std::optional<Work>
-      widened;  // For a kernel that widens: the work, with the dtypes that it takes.
-  const Work& work;
   const opsmith_row_kernel& kernel;
   OperandSet elements = 0, per_row = 0, outputs = 0, staged = 0, prefetched = 0;
   OperandSet summed = 0, discarded = 0;  // They are staged too.
+  OperandSet subscripted = 0;
 
+  // Their data is not used.
   Geometry rows;     // From one row to another.
   Geometry columns;  // Along a row.
   int64_t row_length;
   int64_t element_bytes = 0;  // Of all operands together, but those that are broadcast.
+  // With these, `rows` are the strands, and `columns` their full lines.
+  std::optional<opsmith_row_strands> strands;
 
   bool is_across;
   Cut tiles;
@@ -83,9 +94,15 @@ class RowPlan {
   // Lines that lie a large power of two apart would share cache sets.
   static int64_t spread(int64_t bytes) { return bytes % 1024 == 0 ? bytes + kCacheLine : bytes; }
 
+  // In cpu_rowwise_walk.cpp.
+  void read_operands(const Work& work);
+  void order_dims();
+  void turn_forwards(Geometry& nest);
+  int64_t distance_along(const Geometry& nest, int dim = 0) const;
+  void deal_into_strands();
+
   // In cpu_rowwise_plan.cpp.
-  void nest();
-  bool interleaves_rows() const;
+  bool interleaves_rows() const { return distance_along(rows) < distance_along(columns); }
   bool suits_across() const;
   void cut_along(int64_t most_elements);
   void cut_across(int64_t most_elements);
@@ -96,14 +113,15 @@ class RowPlan {
   int64_t route_operands(int64_t start);
   void plan_copies(int operand);
   std::unique_ptr<PlannedCopy> plan_copy(int operand, int64_t lanes, int64_t lines) const;
-  void plan_prefetches();
+  void plan_prefetches(int64_t element_count);
   void copy(int operand, char* array, char* buffer, int64_t lane_count, int64_t line_count) const;
+  void copy_between_strands(int operand, char* array, char* buffer) const;
 
   bool has_rows_in_lanes(int operand) const { return is_across || contains(per_row, operand); }
   const Cut& lanes_of(int operand) const { return has_rows_in_lanes(operand) ? tiles : chunks; }
   const Cut& lines_of(int operand) const { return has_rows_in_lanes(operand) ? chunks : tiles; }
+  bool is_ordered() const { return kernel.locates || kernel.reads_positions || subscripted; }
 
-  const Work& given_;
   int leader_ = 0;        // The operand whose layout decides the order of the walk.
   OperandSet large_ = 0;  // Those that are not broadcast.
   std::vector<std::unique_ptr<PlannedCopy>> copies_;

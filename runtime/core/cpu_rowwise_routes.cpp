@@ -1,7 +1,11 @@
 // The part of a RowPlan that brings operands to the kernel: in place, or through buffers.
 #include <opsmith/scalar.h>
 
+#include <cstring>
+#include <utility>
+
 #include "core/cast.h"
+#include "core/copy_runs.h"
 #include "core/cpu_rowwise_plan.h"
 
 namespace opsmith::core {
@@ -11,7 +15,10 @@ namespace {
 constexpr int64_t kFewLines = 16;
 constexpr int64_t kFewElements = 2048;
 
-constexpr int64_t kBytesAhead = 4096;
+constexpr int64_t kBeyondSecondCache = 2 << 20;
+constexpr int64_t kBeyondLastCache = 16 << 20;
+constexpr int64_t kLargestPrefetchedTile = 512 << 10;
+constexpr int64_t kBytesAhead = 8192;
 constexpr int64_t kLinesAhead = 8;
 
 // A box has either of two counts of lanes, and of lines.
@@ -38,23 +45,31 @@ void round_floats(char* floats, int64_t count, opsmith_dtype narrow) {
 int64_t RowPlan::route_operands(int64_t start) {
   staged = 0;
   for_each_operand(elements | per_row, [&](int k) {
-    const Operand& operand = work.operands[k];
     const Cut &lanes = lanes_of(k), &lines = lines_of(k);
-    const int64_t size = size_of(operand.dtype);
-    const auto lane_stride = lanes.largest() > 1 ? lanes.stride_of(k) : size;
-    const auto line_stride = lines.stride_of(k);
     Route& route = routes[k];
+    const int64_t size = size_of(route.streamed);
+    constexpr int64_t kUneven = INT64_MAX;
+    const int64_t lane_stride = strands && contains(per_row, k) ? kUneven
+                                : lanes.largest() > 1 ? lanes.stride_of(k).value_or(kUneven)
+                                                      : size;
+    const auto line_stride = lines.stride_of(k);
     const bool is_summed = contains(summed, k);
     route.step = lane_stride == 0 && !is_summed ? 0 : kernel.lanes * size;
-    if (operand.view->dtype == operand.dtype && operand.dtype == given_.operands[k].dtype &&
-        lane_stride == size && line_stride && operand.use == Use::kStored) {
+    if (route.own == route.declared && route.declared == route.streamed && lane_stride == size &&
+        line_stride && !contains(summed | discarded, k)) {
       route.stride = *line_stride;
       return;
     }
     staged |= 1u << k;
-    const int64_t line_bytes = (route.step ? lanes.largest() : kernel.lanes) * size;
-    route.stride =
-        line_stride == 0 && !(is_summed && contains(elements, k)) ? 0 : spread(line_bytes);
+    const bool has_lines = contains(elements, k) && (line_stride != 0 || is_summed);
+    route.short_rows = nullptr;
+    if (line_stride == size && route.own == route.streamed && lines.count() == 1 && !is_summed) {
+      route.short_rows =
+          copy_kernels().short_row_mover(size, lines.largest(), lane_stride, !contains(outputs, k));
+    }
+    int64_t line_bytes = (route.step ? lanes.largest() : kernel.lanes) * size;
+    if (route.short_rows) line_bytes = round_up(line_bytes, kCacheLine);
+    route.stride = has_lines ? spread(line_bytes) : 0;
     route.buffer = start;
     start += round_up(route.stride ? lines.largest() * route.stride : line_bytes, kCacheLine);
   });
@@ -64,13 +79,12 @@ int64_t RowPlan::route_operands(int64_t start) {
 void RowPlan::plan_copies(int k) {
   const Cut &lanes = lanes_of(k), &lines = lines_of(k);
   Route& route = routes[k];
+  route.first_copy = -1;
+  if (strands || route.short_rows) return;
+  const auto step = lanes.stride_of(k), stride = lines.stride_of(k);
   const bool is_small =
       lines.largest() <= kFewLines && (!route.step || rows.size() * row_length < kFewElements);
-  if (lanes.stride_of(k) && lines.stride_of(k) &&
-      (is_small || !route.stride || lines.largest() == 1)) {
-    route.first_copy = -1;
-    return;
-  }
+  if (step && stride && (is_small || !route.stride || lines.largest() == 1)) return;
   route.first_copy = static_cast<int>(copies_.size());
   copies_.resize(copies_.size() + kBoxShapes);
   for (const int64_t lane_count : {lanes.largest(), lanes.least()}) {
@@ -83,10 +97,11 @@ void RowPlan::plan_copies(int k) {
 }
 
 std::unique_ptr<PlannedCopy> RowPlan::plan_copy(int k, int64_t lanes, int64_t lines) const {
+  const Route& route = routes[k];
   opsmith_view array, buffer;
   array.data = buffer.data = nullptr;
-  array.dtype = work.operands[k].view->dtype;
-  buffer.dtype = work.operands[k].dtype;
+  array.dtype = route.own;
+  buffer.dtype = route.streamed;
   array.ndim = buffer.ndim = 0;
   int64_t dense = size_of(buffer.dtype);
   const auto add_dim = [&](int64_t size, int64_t stride) {
@@ -95,7 +110,6 @@ std::unique_ptr<PlannedCopy> RowPlan::plan_copy(int k, int64_t lanes, int64_t li
     buffer.strides[buffer.ndim++] = dense;
     dense *= size;
   };
-  const Route& route = routes[k];
   route.step ? lanes_of(k).for_each_dim(k, lanes, add_dim) : add_dim(kernel.lanes, 0);
   dense = route.stride;
   if (route.stride) lines_of(k).for_each_dim(k, lines, add_dim);
@@ -110,13 +124,15 @@ void RowPlan::move(int k, char* array, char* buffer, int64_t tile_rows,
                    int64_t chunk_length) const {
   int64_t lane_count = tile_rows, line_count = chunk_length;
   if (!has_rows_in_lanes(k)) std::swap(lane_count, line_count);
-  copy(k, array, buffer, lane_count, line_count);
+  if (strands && contains(per_row, k)) {
+    copy_between_strands(k, array, buffer);
+  } else {
+    copy(k, array, buffer, lane_count, line_count);
+  }
   // A kernel that widens must still see only values of the declared dtype.
-  const opsmith_dtype declared = given_.operands[k].dtype;
-  if (contains(outputs, k) || declared == work.operands[k].dtype ||
-      declared == work.operands[k].view->dtype)
-    return;
   const Route& route = routes[k];
+  const opsmith_dtype declared = route.declared;
+  if (contains(outputs, k) || declared == route.streamed || declared == route.own) return;
   for (int64_t line = 0; line < (route.stride ? line_count : 1); ++line) {
     round_floats(buffer + line * route.stride, route.step ? lane_count : kernel.lanes, declared);
   }
@@ -132,18 +148,37 @@ void RowPlan::copy(int k, char* array, char* buffer, int64_t lane_count, int64_t
     const PlannedCopy& copy = *copies_[route.first_copy + shape];
     return is_output ? copy.run(array, buffer) : copy.run(buffer, array);
   }
-  const opsmith_dtype own = work.operands[k].view->dtype, declared = work.operands[k].dtype;
+  const int64_t size = size_of(route.streamed);
   const int64_t step = *lanes.stride_of(k), stride = *lines.stride_of(k);
+  if (route.short_rows) {
+    return route.short_rows(buffer, array, {lane_count, int(line_count), step, route.stride});
+  }
   if (!route.step) lane_count = kernel.lanes;
   if (!route.stride) line_count = 1;
-  for (int64_t line = 0; line < line_count; ++line) {
-    char *const outside = array + line * stride, *const inside = buffer + line * route.stride;
-    if (is_output) {
-      convert(outside, own, step, inside, declared, size_of(declared), lane_count);
-    } else {
-      convert(inside, declared, size_of(declared), outside, own, step, lane_count);
-    }
+  if (stride == lane_count * step && route.stride == lane_count * size) {
+    lane_count *= std::exchange(line_count, 1);
   }
+  if (is_output) {
+    copy_rows(array, buffer, {route.own, route.streamed}, {lane_count, step, size},
+              {line_count, stride, route.stride});
+  } else {
+    copy_rows(buffer, array, {route.streamed, route.own}, {lane_count, size, step},
+              {line_count, route.stride, stride});
+  }
+}
+
+// Every strand of a row has that row's value.
+void RowPlan::copy_between_strands(int k, char* array, char* buffer) const {
+  const Route& route = routes[k];
+  const int64_t size = size_of(route.streamed), step = strands->run * size;
+  const int64_t between = route.between_whole_rows, period = strands->rows * step;
+  if (contains(outputs, k)) {
+    return convert(array, route.own, between, buffer, route.streamed, step, strands->rows);
+  }
+  for (int64_t at = 0; at < step; at += size) {
+    convert(buffer + at, route.streamed, step, array, route.own, between, strands->rows);
+  }
+  for (int64_t n = 1; n < strands->repeats; ++n) std::memcpy(buffer + n * period, buffer, period);
 }
 
 void RowPlan::add_terms(int k, char* totals, const char* buffer, int64_t tile_rows,
@@ -151,7 +186,7 @@ void RowPlan::add_terms(int k, char* totals, const char* buffer, int64_t tile_ro
   int64_t lane_count = tile_rows, line_count = chunk_length;
   if (!has_rows_in_lanes(k)) std::swap(lane_count, line_count);
   Nest nest;
-  int64_t dense = size_of(work.operands[k].dtype);
+  int64_t dense = size_of(routes[k].streamed);
   const auto add_dim = [&](int64_t size, int64_t stride) {
     nest.ndim() == 0 ? nest.push({size, stride, dense}) : nest.extend({size, stride, dense});
     dense *= size;
@@ -159,21 +194,29 @@ void RowPlan::add_terms(int k, char* totals, const char* buffer, int64_t tile_ro
   lanes_of(k).for_each_dim(k, lane_count, add_dim);
   dense = routes[k].stride;
   if (contains(elements, k)) lines_of(k).for_each_dim(k, line_count, add_dim);
-  adder.add(k, totals, buffer, work.operands[k].dtype, nest);
+  adder.add(k, totals, buffer, routes[k].streamed, nest);
 }
 
 // Memory would stand idle while a tile is worked on, and between the runs of a tile that has gaps.
-void RowPlan::plan_prefetches() {
+void RowPlan::plan_prefetches(int64_t element_count) {
+  if (element_count < kBeyondSecondCache / element_bytes) return;
+  // A tile that is one run of memory leads straight to the next. In the last cache, that is enough.
+  const bool is_one_run = !is_across && chunks.stride_of(leader_) == size_of(routes[leader_].own) &&
+                          tiles.stride_of(leader_) == row_length * size_of(routes[leader_].own);
+  const bool waits = kernel.sweep_count > 1 && element_count >= kBeyondLastCache / element_bytes;
+  prefetches_tiles = (waits || !is_one_run) && !strands &&
+                     tiles.largest() * row_length <= kLargestPrefetchedTile / element_bytes;
   for_each_operand(large_ & ~outputs, [&](int k) {
     Route& route = routes[k];
     if (contains(staged, k)) {
       // The kernel's walk through the buffer must cover as many bytes as there are in the array.
-      const int64_t size = size_of(work.operands[k].dtype);
+      const int64_t size = size_of(route.streamed);
       const auto down = tiles.stride_of(k), along = chunks.stride_of(k);
       const bool is_dense = (along == size && down == size * chunks.largest()) ||
                             (down == size && along == size * tiles.largest());
-      if (!is_dense) return;
-      route.ahead = (prefetches_tiles ? tiles : chunks).step_of(k);
+      // Moving short rows prefetches too, and takes longer than a lone sweep.
+      if (!is_dense || (route.short_rows && kernel.sweep_count == 1)) return;
+      route.ahead = (prefetches_tiles || chunks.count() == 1 ? tiles : chunks).step_of(k);
     } else if (prefetches_tiles) {
       route.ahead = tiles.step_of(k);
     } else if (is_across && route.stride) {

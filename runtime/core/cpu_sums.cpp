@@ -112,7 +112,7 @@ opsmith_fault SummingSchedule::run(const Run& run, bool shares) const {
   const auto run_groups = [&](int64_t begin, int64_t end) {
     return run({*this, main, begin, end, 0, members_});
   };
-  const int64_t grain = shares ? grain_for(groups_, members_ * time_) : groups_;
+  const int64_t grain = shares ? grain_to_share(groups_, members_ * time_) : groups_;
   const opsmith_fault fault =
       parts_ > 1 ? run_parts(run, main, shares) : first_fault(groups_, grain, run_groups);
   for (int result = 0; result < work_.op->result_count; ++result) {
@@ -126,6 +126,7 @@ opsmith_fault SummingSchedule::run(const Run& run, bool shares) const {
 
 // Only as many copies exist at once as keep the threads busy.
 opsmith_fault SummingSchedule::run_parts(const Run& run, const Adder& main, bool shares) const {
+  shares = shares && is_worth_sharing(groups_ * members_ * time_);
   const int64_t threads = shares ? num_threads() : 1;
   const int64_t each = threads == 1 ? 1 : std::max<int64_t>(kWaveBytes / copy_bytes_ / threads, 1);
   const int64_t wave = std::min(parts_, each * threads);
@@ -162,7 +163,7 @@ void SummingSchedule::merge(const Adder& main, const char* copies, int64_t count
     if (place.count == 0) continue;
     const opsmith_view& totals = *work_.totals[result].view;
     const int size = size_of(totals.dtype);
-    const int64_t grain = grain_for(place.count, 2 * count * size * kTimePerByte);
+    const int64_t grain = grain_to_share(place.count, 2 * count * size * kTimePerByte);
     parallel_for(place.count, grain, [&](int64_t begin, int64_t end) {
       for (int64_t at = begin * size; at < count * copy_bytes_; at += copy_bytes_) {
         for (const int64_t start : {place.high, place.low}) {

@@ -27,6 +27,7 @@ LAYOUTS = [
     ((900, 5, 4), (1,)),
     ((40, 33, 200), (0, 2)),
     ((500, 6, 7), (0, 2)),
+    ((3, 1201, 5), (1,)),
 ]
 
 
@@ -166,6 +167,38 @@ def test_reductions_that_only_some_rows_want(rows, rng, threads):
         top = x.max(dims)
         rest = np.where((top > 8) | (mode == 2), (x - np.expand_dims(top, dims)).sum(dims), top)
         assert_equal(rows.guarded(lay_out(x), lay_out(mode), dims), np.where(mode == 0, -1, rest))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_short_rows_of_every_length(rows, rng, dtype):
+    for length in range(1, 50):
+        count, gap = rng.integers(60, 400), rng.choice([0, 0, 1, 5])
+        x = whole_numbers(rng, (count, length + gap), dtype)[:, gap:]
+        assert_equal(rows.centred(x, (1,)), x - x.max(1, keepdims=True))
+
+
+@pytest.mark.parametrize("shape", [(1003, 2), (9001, 5), (2111, 31), (803, 3, 4)])
+def test_the_last_line_of_strands_fails_no_check_with_another_rows_total(rows, rng, shape):
+    dims = (0, 2)[: len(shape) - 1]
+    floors = np.expand_dims(np.arange(shape[1], dtype=np.int32), dims)
+    x = floors + whole_numbers(rng, shape, "int32", 0, 2)
+    assert_equal(rows.quotients(x, dims), 100 // (x - floors + 1))
+
+
+@pytest.mark.parametrize(("shape", "dims"), [((700_001,), (0,)), ((90_001, 3), (0,))])
+def test_any_finds_a_lone_element_wherever_it_is(rows, rng, threads, shape, dims):
+    x = np.zeros(shape, bool)
+    for place in (0, x.size - 1, *(x.size ** rng.random(20)).astype(int)):
+        x.flat[place] = True
+        assert_equal(rows.some(x, dims), x.any(dims))
+        x.flat[place] = False
+
+
+def test_calls_of_one_shape_do_not_share_a_plan_that_suits_only_one(rows, rng):
+    for _ in range(300):
+        x = scrambled(rng, whole_numbers(rng, (6, 6, 6), rng.choice(["float32", "float64"])))
+        dims = (int(rng.integers(3)),)
+        assert_equal(rows.total(x, dims), x.sum(dims))
 
 
 def test_in_place(rows, rng, threads):

@@ -77,3 +77,18 @@
     while n != 1:
         n, steps = n >> 1, steps + 1
     return sum(steps + 100 // x)
+
+- func: centred(Tensor x, int[1]? dim=None) -> Tensor
+  dims: dim
+  dtypes: [float16, float32, float64]
+  rowwise: x - max(x)
+
+- func: quotients(Tensor x, int[1]? dim=None) -> Tensor
+  dims: dim
+  dtypes: int32
+  rowwise: 100 // (x - min(x) + 1)
+
+- func: some(Tensor x, int[1]? dim=None) -> Tensor
+  dims: dim
+  dtypes: bool
+  rowwise: any(x)

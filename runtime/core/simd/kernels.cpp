@@ -2,9 +2,19 @@
 
 namespace opsmith::core::OPSMITH_TARGET {
 
-extern const CopyKernels kCopyKernels{
-    kRegisterBytes,         cast_kernel, move,      move_rows,  stream,
-    native::finish_streams, zip,         unzip,     transposer, item_mover,
-    transpose_in_bands,     shufflers,   term_adder};
+extern const CopyKernels kCopyKernels{kRegisterBytes,
+                                      cast_kernel,
+                                      move,
+                                      move_rows,
+                                      stream,
+                                      native::finish_streams,
+                                      zip,
+                                      unzip,
+                                      transposer,
+                                      item_mover,
+                                      transpose_in_bands,
+                                      shufflers,
+                                      short_row_mover,
+                                      term_adder};
 
 }  // namespace opsmith::core::OPSMITH_TARGET

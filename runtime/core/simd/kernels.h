@@ -78,6 +78,17 @@ struct TermTile {
   int64_t low;  // In bytes, from a float64 total to where its rounding error is kept; or 0.
 };
 
+// `count` rows of a few dense elements, and as many lines, each with room for whole registers.
+struct ShortRows {
+  int64_t count;
+  int length;
+  int64_t row_stride;
+  int64_t line_stride;
+};
+
+inline constexpr int kLongestShortRow = 32;
+
+using ShortRowKernel = void (*)(char* lines, char* rows, const ShortRows& shape);
 using TermKernel = void (*)(char* totals, const char* terms, const TermTile& tile);
 using TileKernel = void (*)(char* target, const char* source, const Tile& tile);
 using CastKernel = void (*)(char* target, const char* source, int64_t count);
@@ -111,6 +122,9 @@ struct CopyKernels {
                              char* carries);
   // Lists up to Shuffler::kMost, the best first, and returns how many.
   int (*shufflers)(Shuffler* list);
+
+  // Transposes short rows to lines or back. It is null where it would not be quick.
+  ShortRowKernel (*short_row_mover)(int size, int64_t length, int64_t stride, bool to_lines);
 
   // Adds floating terms to totals of float64, or of float32 if the terms are no wider.
   TermKernel (*term_adder)(opsmith_dtype total, opsmith_dtype term);

@@ -18,6 +18,7 @@ TileKernel item_mover(int64_t item);
 void transpose_in_bands(char* target, const char* source, const Tile& tile, TileKernel kernel,
                         char* carries);
 int shufflers(Shuffler* list);
+ShortRowKernel short_row_mover(int size, int64_t length, int64_t stride, bool to_lines);
 TermKernel term_adder(opsmith_dtype total, opsmith_dtype term);
 
 template <int Size>

@@ -56,14 +56,16 @@ struct Stored : Body {
 
 // ---- The stages that have a lane for each row ---------------------------------------------------
 
-// Calls method(at, per-row inputs..., totals...) on the vector of rows from `row` on.
+// Calls method(at, per-row inputs..., totals...) on the vector of rows from `row` on. As in
+// ElementLoops, `span` is a copy of the original.
 template <class Body, int... In, class... R, int... RI, class Method>
-OPSMITH_INLINE void with_totals(opsmith_row_span& span, int64_t row, Numbers<In...>, TypeList<R...>,
-                                native::Indices<RI...>, Method method) {
+OPSMITH_INLINE void with_totals(const opsmith_row_span& span, opsmith_row_span& original,
+                                int64_t row, Numbers<In...>, TypeList<R...>, native::Indices<RI...>,
+                                Method method) {
   constexpr int N = Body::kCount;
-  Items<Body> at{span, row, 1, span.rows - row};
+  Items<Body> at{original, row, 1, span.rows - row};
   method(at, Stream<Body, In>(span, 0, row / N).read(at.count)...,
-         TotalSlots<R, N>(span.totals, span.pitch, RI, row).read().total()...);
+         TotalSlots<R, N>(span.totals, span.pitch, RI, row).total()...);
 }
 
 template <class Body, class Sweep, class Earlier, class Reducers, class, class Values, class>
@@ -74,18 +76,14 @@ struct SweepStages<Body, Sweep, Earlier, TypeList<R...>, native::Indices<RI...>,
                    native::Indices<VI...>> {
   static constexpr int N = Body::kCount;
 
-  static int32_t begin(opsmith_row_span* span) {
-    typename Body::Bool wanted;
-    for (int64_t row = 0; row < span->rows; row += N) {
-      wanted = wanted || begin_rows(*span, row, value_t<Body, V>()...);
+  static int32_t begin(opsmith_row_span* original) {
+    const Body body = *static_cast<const Body*>(original->body);
+    const opsmith_row_span span = *original;
+    bool is_wanted = false;
+    for (int64_t row = 0; row < span.rows; row += N) {
+      is_wanted |= begin_rows(body, span, *original, row, value_t<Body, V>()...);
     }
-    return any(wanted);
-  }
-
-  static void merge(opsmith_row_span* span) {
-    for (int64_t row = 0; row < span->rows; row += N) {
-      if (any_wanted<N>(*span, row)) (merge_rows<R>(*span, RI, row), ...);
-    }
+    return is_wanted;
   }
 
   using Outputs = std::conditional_t<sizeof...(R) == 0, typename Body::ElementOutputs, Numbers<>>;
@@ -100,38 +98,34 @@ struct SweepStages<Body, Sweep, Earlier, TypeList<R...>, native::Indices<RI...>,
     return {bits_of(typename Sweep::Reads{}),
             sizeof...(R),
             Sweep::kReadsKept ? 0 : Sweep::kCost,
+            Loops<Whole>::kCanSettle,
+            kReducers,
             begin,
             Loops<Whole>::along,
-            Loops<Whole>::across,
-            merge};
+            Loops<Whole>::across};
   }
 
  private:
-  template <class Reducer>
-  static OPSMITH_INLINE auto totals(const opsmith_row_span& span, int index, int64_t row) {
-    return TotalSlots<Reducer, N>(span.totals, span.pitch, kLength<Earlier> + index, row);
-  }
+  // It ends with a spare item, as a sweep may have no reducers.
+  static constexpr opsmith_row_reducer kReducers[] = {{merge_chunk<R, N>, join_strands<R, N>}...,
+                                                      {}};
 
-  static OPSMITH_INLINE auto begin_rows(opsmith_row_span& span, int64_t row,
+  static OPSMITH_INLINE bool begin_rows(const Body& body, const opsmith_row_span& span,
+                                        opsmith_row_span& original, int64_t row,
                                         value_t<Body, V>... values) {
-    const Body& body = *static_cast<const Body*>(span.body);
     typename Body::Bool wanted;
-    with_totals<Body>(span, row, typename Body::RowInputs{}, Earlier{}, numbers_of<Earlier>{},
+    with_totals<Body>(span, original, row, typename Body::RowInputs{}, Earlier{},
+                      numbers_of<Earlier>{},
                       [&](auto& at, const auto&... known) __attribute__((always_inline)) {
-                        body.row(Sweep{}, at, known..., wanted, values..., span.fault);
+                        body.row(Sweep{}, at, known..., wanted, values..., original.fault);
                       });
     store<bool>(value_at<bool>(span, -1, row), wanted);
+    (TotalSlots<R, N>(span.totals, span.pitch, kLength<Earlier> + RI, row)
+         .write(TotalSlots<R, N>::Totals::empty()),
+     ...);
+    if (!any(wanted)) return false;
     (store<V>(value_at<V>(span, VI, row), values), ...);
-    (totals<R>(span, RI, row).write(TotalSlots<R, N>::Totals::empty()), ...);
-    return wanted;
-  }
-
-  template <class Reducer>
-  static OPSMITH_INLINE void merge_rows(const opsmith_row_span& span, int index, int64_t row) {
-    const auto slots = totals<Reducer>(span, index, row);
-    auto sofar = slots.read();
-    sofar.merge(TotalSlots<Reducer, N>(span.partials, span.pitch, index, row).read());
-    slots.write(sofar);
+    return true;
   }
 };
 
@@ -157,19 +151,22 @@ struct Kernel<Body, TypeList<Sweep...>, native::Indices<I...>, Numbers<Out...>> 
     new (body) Body(arguments, row_length, keeps);
   }
 
-  static OPSMITH_INLINE void finish_rows(opsmith_row_span& span, int64_t row,
+  static OPSMITH_INLINE void finish_rows(const Body& body, const opsmith_row_span& span,
+                                         opsmith_row_span& original, int64_t row,
                                          Stream<Body, Out>... outputs) {
-    const Body& body = *static_cast<const Body*>(span.body);
-    with_totals<Body>(span, row, typename Body::RowInputs{}, Reducers{}, numbers_of<Reducers>{},
+    with_totals<Body>(span, original, row, typename Body::RowInputs{}, Reducers{},
+                      numbers_of<Reducers>{},
                       [&](auto& at, const auto&... known) __attribute__((always_inline)) {
-                        body.finish(at, known..., outputs.value..., span.fault);
+                        body.finish(at, known..., outputs.value..., original.fault);
                         (outputs.write(at.count), ...);
                       });
   }
 
-  static void finish(opsmith_row_span* span) {
-    for (int64_t row = 0; row < span->rows; row += Body::kCount) {
-      finish_rows(*span, row, Stream<Body, Out>(*span, 0, row / Body::kCount)...);
+  static void finish(opsmith_row_span* original) {
+    const Body body = *static_cast<const Body*>(original->body);
+    const opsmith_row_span span = *original;
+    for (int64_t row = 0; row < span.rows; row += Body::kCount) {
+      finish_rows(body, span, *original, row, Stream<Body, Out>(span, 0, row / Body::kCount)...);
     }
   }
 
@@ -194,18 +191,24 @@ struct Kernel<Body, TypeList<Sweep...>, native::Indices<I...>, Numbers<Out...>> 
       stages_t<Body, Sweep, I>::template describe<Whole>()..., {}};
 
   template <class... R>
-  static constexpr bool reads_positions(TypeList<R...>) {
-    return (R::kLocates || ...) || (Sweep::kReadsPosition || ...);
+  static constexpr bool locates(TypeList<R...>) {
+    return (R::kLocates || ...);
   }
 
   // `Body` says how per-row operands are stored, and `Whole` how the others are too.
   template <class Whole>
   static constexpr opsmith_row_kernel describe(bool widens) {
-    return {Body::kCount,   sizeof(Body),
-            kept_size(),    kLength<Reducers>,
-            value_slots(),  reads_positions(Reducers{}),
-            widens,         sizeof...(I),
-            kSweeps<Whole>, construct,
+    return {Body::kCount,
+            sizeof(Body),
+            kept_size(),
+            kLength<Reducers>,
+            value_slots(),
+            locates(Reducers{}),
+            (Sweep::kReadsPosition || ...),
+            widens,
+            sizeof...(I),
+            kSweeps<Whole>,
+            construct,
             finish};
   }
 };

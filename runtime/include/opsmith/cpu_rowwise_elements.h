@@ -52,8 +52,8 @@ class Stream {
   OPSMITH_INLINE void prefetch() const {
     if (__builtin_expect(ahead_ == 0, 1)) return;
     const auto address = reinterpret_cast<const char*>(reinterpret_cast<intptr_t>(data_) + ahead_);
-    native::prefetch(address);
-    if constexpr (N * sizeof(S) > 64) native::prefetch(address + 64);
+    native::prefetch_near(address);
+    if constexpr (N * sizeof(S) > 64) native::prefetch_near(address + 64);
   }
 
   OPSMITH_INLINE Value read(int64_t count) const {
@@ -103,26 +103,13 @@ struct Items {
   }
 };
 
-// The value numbered `index` of the row. Number -1 is whether the row wants the sweep.
-template <class S>
-OPSMITH_INLINE char* value_at(const opsmith_row_span& span, int index, int64_t row) {
-  return span.values + (index + 1) * span.pitch + row * sizeof(S);
-}
-
-template <int N>
-OPSMITH_INLINE bool any_wanted(const opsmith_row_span& span, int64_t row) {
-  return any(load<bool, N>(value_at<bool>(span, -1, row)));
-}
-
-// A reduction as SIMD code runs it: a flag is as wide as the body's lanes.
 template <class Body, class R>
-using lane_reducer_t =
-    std::conditional_t<std::is_same_v<R, Any<bool>>,
-                       Any<bool, signed_t<kInterleave * kRegisterBytes / Body::kCount>>, R>;
+using lane_reducer_t = typename LaneReducer<R, kInterleave * kRegisterBytes / Body::kCount>::type;
 
 template <class Body, class R>
 struct Term : Tally<R, Body::kCount> {
   value_t<Body, typename R::Term> value;
+  Vec<typename R::Key, Body::kCount> first_of_pair;
 };
 
 // Each list of types is followed by the numbers of its items.
@@ -134,6 +121,9 @@ template <class Body, class Sweep, class... R, int... RI, class... V, int... VI,
           int... Kept, int... Out>
 struct ElementLoops<Body, Sweep, TypeList<R...>, native::Indices<RI...>, TypeList<V...>,
                     native::Indices<VI...>, Numbers<In...>, Numbers<Kept...>, Numbers<Out...>> {
+  static constexpr bool kCanSettle = sizeof...(R) > 0 && (kSettles<R> && ...) &&
+                                     sizeof...(Out) == 0;
+
   // Both work from copies of the body and the span, which no store can be taken to change.
   static void along(opsmith_row_span* original) {
     const Body body = *static_cast<const Body*>(original->body);
@@ -156,8 +146,9 @@ struct ElementLoops<Body, Sweep, TypeList<R...>, native::Indices<RI...>, TypeLis
     for (int64_t line = 0; line < span.length; line += kBlock) {
       for (int64_t row = 0, vector = 0; row < span.rows; row += N, ++vector) {
         if (kReduces && !any_wanted<N>(span, row)) continue;
-        run_block(body, span, *original, row, line, load<V, N>(value_at<V>(span, VI, row))...,
-                  Stream<Body, In>(span, line, vector)...,
+        // If it knew how the streams move, GCC would keep an address for each unrolled line.
+        run_block(body, span, *original, row, line, row_values<V>(span, VI, row)...,
+                  Stream<Body, In>(kUnrolls ? *original : span, line, vector)...,
                   Stream<Body, Kept>(span, line, vector)...,
                   Stream<Body, Out>(span, line, vector)..., Term<Body, R>()...);
       }
@@ -176,12 +167,25 @@ struct ElementLoops<Body, Sweep, TypeList<R...>, native::Indices<RI...>, TypeLis
   static constexpr bool kUnrolls =
       kCopiesTail && Sweep::kCost <= 4 && __builtin_popcount(bits_of(typename Sweep::Reads{})) == 1;
 
+  static constexpr bool kPairs = kUnrolls && kReduces;
+
   using Positions = Vec<int64_t, N>;
 
   template <class Reducer>
   static OPSMITH_INLINE TotalSlots<Reducer, N> slots(const opsmith_row_span& span, int index,
                                                      int64_t row) {
     return {span.partials, span.pitch, index, row};
+  }
+
+  // Spare lanes repeat the first one's elements. In the last line of strands, their slots have the
+  // values of other rows, with which those elements might fail a check or never leave a loop.
+  template <class S>
+  static OPSMITH_INLINE auto row_values(const opsmith_row_span& span, int index, int64_t row) {
+    const char* const slot = value_at<S>(span, index, row);
+    if ((Body::kCanFault || Body::kHasLoops) && __builtin_expect(span.rows - row < N, 0)) {
+      return load_partial<S, N>(slot, span.rows - row);
+    }
+    return load<S, N>(slot);
   }
 
   template <int K>
@@ -213,7 +217,7 @@ struct ElementLoops<Body, Sweep, TypeList<R...>, native::Indices<RI...>, TypeLis
                                      Term<Body, R>... terms) {
     const int64_t length = span.length, start = span.position;
     int64_t done = 0;
-    const auto run = [&](int64_t count) __attribute__((always_inline)) {
+    const auto compute = [&](int64_t count) __attribute__((always_inline)) {
       const bool is_whole = __builtin_expect(count >= N, 1);
       Positions positions;
       if constexpr (Sweep::kReadsPosition) {
@@ -223,24 +227,41 @@ struct ElementLoops<Body, Sweep, TypeList<R...>, native::Indices<RI...>, TypeLis
       }
       step(body, {original, row, 0, count}, original.fault, positions, values..., inputs...,
            kept..., outputs..., terms...);
-      if (is_whole) {
+      (inputs.next_vector(), ...), (kept.next_vector(), ...), (outputs.next_vector(), ...);
+    };
+    const auto run = [&](int64_t count) __attribute__((always_inline)) {
+      compute(count);
+      if (__builtin_expect(count >= N, 1)) {
         (terms.take(R::key(terms.value), done), ...);
       } else {
         (terms.take_first(count, R::key(terms.value), done), ...);
       }
-      (inputs.next_vector(), ...), (kept.next_vector(), ...), (outputs.next_vector(), ...);
+    };
+    constexpr int64_t kBlockLength = kBlock * (kPairs ? 2 * N : N);
+    const auto advance = [&]() __attribute__((always_inline)) {
+      done += N;
+      if (__builtin_expect((done & (kBlockLength - 1)) != 0, 1)) return;
+      (terms.end_block(), ...);
+      if (kCanSettle && (terms.is_settled() && ...)) done = length;
     };
 
-    const int64_t end = kCopiesTail ? length & -N : length;
-    while (done < end) {
-      run(kCopiesTail ? N : length - done);
-      done += N;
-      if (__builtin_expect((done & (kBlock * N - 1)) == 0, 0)) (terms.end_block(), ...);
+    if constexpr (kPairs) {
+      for (; done + 2 * N <= length; advance()) {
+        compute(N), done += N;
+        ((terms.first_of_pair = R::key(terms.value)), ...);
+        compute(N);
+        (terms.take_pair(terms.first_of_pair, R::key(terms.value), done - N), ...);
+      }
+      if (done + N <= length) run(N), done += N;
+    } else {
+      for (const int64_t end = kCopiesTail ? length & -N : length; done < end; advance()) {
+        run(kCopiesTail ? N : length - done);
+      }
     }
     if constexpr (kCopiesTail) {
       if (done < length) run((length - done) & (N - 1));
     }
-    (terms.end_row(slots<R>(span, RI, row), row % N == 0, done >= kBlock * N, start), ...);
+    (terms.end_row(slots<R>(span, RI, row), row % N == 0, done >= kBlockLength, start), ...);
   }
 
   static OPSMITH_INLINE void run_block(const Body& body, const opsmith_row_span& span,
@@ -267,7 +288,7 @@ struct ElementLoops<Body, Sweep, TypeList<R...>, native::Indices<RI...>, TypeLis
       do run(line, left);
       while (++line < end);
     }
-    (terms.end_rows(slots<R>(span, RI, row), first_line == 0, start), ...);
+    (terms.end_rows(slots<R>(span, RI, row), first_line == 0, end == span.length, start), ...);
   }
 };
 
