@@ -266,15 +266,22 @@ class Worker {
     const auto address = [&](int k) { return advanced(row_address(k), chunk.offsets[k]); };
     const OperandSet stored = sweep.reducer_count ? 0 : plan_.elements & plan_.outputs;
     for_each_operand(sweep.reads | stored, [&](int k) { open(k, address(k)); });
-    const bool prefetches = !plan_.prefetches_tiles || &sweep == prefetcher_;
     for_each_operand(plan_.prefetched & sweep.reads, [&](int k) {
       // The kernel may be reading a buffer.
       const int64_t to_array = reinterpret_cast<intptr_t>(address(k)) -
                                reinterpret_cast<intptr_t>(span_.streams[k].data);
-      span_.streams[k].ahead = prefetches ? to_array + plan_.routes[k].ahead : 0;
+      const int64_t ahead = distance_ahead(sweep, plan_.routes[k]);
+      span_.streams[k].ahead = ahead ? to_array + ahead : 0;
     });
     (plan_.is_across ? sweep.across : sweep.along)(&span_);
     for_each_operand(stored & plan_.staged, [&](int k) { close(k, address(k)); });
+  }
+
+  // Later sweeps find a small tile in the cache, so they have only the next one to ask for.
+  int64_t distance_ahead(const opsmith_row_sweep& sweep, const RowPlan::Route& route) const {
+    const bool reads_memory = &sweep == plan_.kernel.sweeps || !route.to_next_tile;
+    if (reads_memory && route.to_next_elements) return route.to_next_elements;
+    return &sweep == prefetcher_ ? route.to_next_tile : 0;
   }
 
   void forget_buffers(OperandSet operands) {

@@ -34,7 +34,9 @@ class RowPlan {
     int64_t start;           // From the array's element 0 to the first in the walk.
     int64_t step;
     int64_t stride;
-    int64_t ahead;  // If it is prefetched: how far on in its array.
+    // What to prefetch, in bytes further on in the array, or 0.
+    int64_t to_next_elements;
+    int64_t to_next_tile;
     // If it is staged:
     int64_t buffer;              // In the scratch memory.
     ShortRowKernel short_rows;   // What moves it, if it can.
@@ -82,8 +84,6 @@ class RowPlan {
   Cut tiles;
   Cut chunks;
   Route routes[OPSMITH_MAX_OPERANDS];
-  // Whether one sweep prefetches the next tile. Else each prefetches its own next elements.
-  bool prefetches_tiles = false;
 
   int64_t pitch;
   int64_t kept_stride = 0;  // Both are 0 if nothing is kept.

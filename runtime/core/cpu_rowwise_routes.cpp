@@ -16,7 +16,6 @@ constexpr int64_t kFewLines = 16;
 constexpr int64_t kFewElements = 2048;
 
 constexpr int64_t kBeyondSecondCache = 2 << 20;
-constexpr int64_t kBeyondLastCache = 16 << 20;
 constexpr int64_t kLargestPrefetchedTile = 512 << 10;
 constexpr int64_t kBytesAhead = 8192;
 constexpr int64_t kLinesAhead = 8;
@@ -200,29 +199,24 @@ void RowPlan::add_terms(int k, char* totals, const char* buffer, int64_t tile_ro
 // Memory would stand idle while a tile is worked on, and between the runs of a tile that has gaps.
 void RowPlan::plan_prefetches(int64_t element_count) {
   if (element_count < kBeyondSecondCache / element_bytes) return;
-  // A tile that is one run of memory leads straight to the next. In the last cache, that is enough.
-  const bool is_one_run = !is_across && chunks.stride_of(leader_) == size_of(routes[leader_].own) &&
-                          tiles.stride_of(leader_) == row_length * size_of(routes[leader_].own);
-  const bool waits = kernel.sweep_count > 1 && element_count >= kBeyondLastCache / element_bytes;
-  prefetches_tiles = (waits || !is_one_run) && !strands &&
-                     tiles.largest() * row_length <= kLargestPrefetchedTile / element_bytes;
+  const bool stays_cached =
+      !strands && tiles.largest() * row_length <= kLargestPrefetchedTile / element_bytes;
   for_each_operand(large_ & ~outputs, [&](int k) {
     Route& route = routes[k];
+    const int64_t size = size_of(route.streamed);
+    const auto down = tiles.stride_of(k), along = chunks.stride_of(k);
+    const bool has_no_gaps = (along == size && down == size * chunks.largest()) ||
+                             (down == size && along == size * tiles.largest());
+    if (stays_cached) route.to_next_tile = tiles.step_of(k);
     if (contains(staged, k)) {
       // The kernel's walk through the buffer must cover as many bytes as there are in the array.
-      const int64_t size = size_of(route.streamed);
-      const auto down = tiles.stride_of(k), along = chunks.stride_of(k);
-      const bool is_dense = (along == size && down == size * chunks.largest()) ||
-                            (down == size && along == size * tiles.largest());
       // Moving short rows prefetches too, and takes longer than a lone sweep.
-      if (!is_dense || (route.short_rows && kernel.sweep_count == 1)) return;
-      route.ahead = (prefetches_tiles || chunks.count() == 1 ? tiles : chunks).step_of(k);
-    } else if (prefetches_tiles) {
-      route.ahead = tiles.step_of(k);
-    } else if (is_across && route.stride) {
-      route.ahead = std::max(kLinesAhead, kBytesAhead / std::abs(route.stride)) * route.stride;
-    } else {
-      route.ahead = kBytesAhead;
+      if (!has_no_gaps || (route.short_rows && kernel.sweep_count == 1)) return;
+      if (!stays_cached) route.to_next_elements = chunks.step_of(k);
+    } else if (has_no_gaps || !stays_cached) {
+      const int64_t line = is_across ? route.stride : 0;
+      route.to_next_elements =
+          line ? std::max(kLinesAhead, kBytesAhead / std::abs(line)) * line : kBytesAhead;
     }
     prefetched |= 1u << k;
   });

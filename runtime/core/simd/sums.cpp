@@ -1,5 +1,5 @@
-// Adds a tile of a gradient's terms to its totals. Sums are made in float64, and those of float64
-// terms carry their rounding errors along.
+// Adds a tile of a gradient's terms to its totals. Four terms are added as they are, and those sums
+// in float64. Sums of float64 terms carry their rounding errors along.
 #include <opsmith/cpu_rowwise_totals.h>
 
 #include "core/simd/target.h"
@@ -8,6 +8,7 @@ namespace opsmith::core::OPSMITH_TARGET {
 namespace {
 
 constexpr int N = kRegisterBytes / 4;
+constexpr int64_t kShortRow = 8 + N;
 using Wide = Vec<double, N>;
 
 struct Plus {
@@ -33,8 +34,21 @@ struct Sum {
 };
 
 template <class S>
-OPSMITH_INLINE Wide read(const char* source, int64_t count) {
-  return cast<double>(count >= N ? load<S, N>(source) : load_partial<S, N>(source, count));
+OPSMITH_INLINE auto read(const char* source, int64_t count) {
+  return count >= N ? load<S, N>(source) : load_partial<S, N>(source, count);
+}
+
+// Adds `count` vectors that lie `stride` apart, of which `lanes` lanes are read.
+template <class S>
+OPSMITH_INLINE void add_vectors(Sum<Wide>& sum, const char* source, int64_t stride, int64_t count,
+                                int64_t lanes) {
+  const auto at = [&](int n) __attribute__((always_inline)) {
+    return read<S>(source + n * stride, lanes);
+  };
+  for (; count >= 4; count -= 4, source += 4 * stride) {
+    sum.add<sizeof(S) == 8>(cast<double>((at(0) + at(1)) + (at(2) + at(3))));
+  }
+  for (; count > 0; --count, source += stride) sum.add<sizeof(S) == 8>(cast<double>(at(0)));
 }
 
 template <class T>
@@ -56,10 +70,11 @@ void add_rows(char* totals, const char* terms, const TermTile& tile) {
   for (int64_t row = 0; row < tile.rows.size; ++row) {
     const char* source = terms + row * tile.rows.source;
     Sum<Wide> sum;
-    for (int64_t left = tile.run.size; left > 0; left -= N, source += N * sizeof(S)) {
-      const Wide lanes = read<S>(source, left);
-      sum.add<sizeof(S) == 8>(left >= N ? lanes
-                                        : select(rowwise::first_lanes<8, N>(left), lanes, Wide()));
+    const int64_t whole = tile.run.size / N, left = tile.run.size % N;
+    add_vectors<S>(sum, source, N * sizeof(S), whole, N);
+    if (left > 0) {
+      const Wide last = cast<double>(read<S>(source + whole * N * sizeof(S), left));
+      sum.add<sizeof(S) == 8>(select(rowwise::first_lanes<8, N>(left), last, Wide()));
     }
     add_one<T>(totals + row * tile.rows.target, tile.low,
                rowwise::fold<Plus>(sum.high + sum.low).lane(0));
@@ -68,16 +83,18 @@ void add_rows(char* totals, const char* terms, const TermTile& tile) {
 
 // Each column of terms goes to one total.
 template <class S, class T>
-OPSMITH_INLINE void add_columns(char* totals, const char* terms, const TermTile tile) {
+__attribute__((noinline)) void add_columns(char* totals, const char* terms, const TermTile tile) {
   constexpr bool kCompensates = sizeof(S) == 8;
   const int64_t step = tile.run.target;
   for (int64_t left = tile.run.size; left > 0; left -= N) {
     const bool in_place = __builtin_expect(step == sizeof(T), 1);
     Sum<Wide> sum;
-    if (in_place) sum.high = read<T>(totals, left);
+    if (in_place) sum.high = cast<double>(read<T>(totals, left));
     if (kCompensates && in_place && tile.low) sum.low = read<double>(totals + tile.low, left);
-    for (int64_t row = 0; row < tile.rows.size; ++row) {
-      sum.add<kCompensates>(read<S>(terms + row * tile.rows.source, left));
+    if (__builtin_expect(left >= N, 1)) {
+      add_vectors<S>(sum, terms, tile.rows.source, tile.rows.size, N);
+    } else {
+      add_vectors<S>(sum, terms, tile.rows.source, tile.rows.size, left);
     }
     if (!in_place) {
       double lanes[N];
@@ -93,8 +110,31 @@ OPSMITH_INLINE void add_columns(char* totals, const char* terms, const TermTile 
   }
 }
 
+// Short rows are turned into columns first.
+template <class S, class T>
+void add_short_rows(char* totals, const char* terms, const TermTile& tile) {
+  constexpr int64_t kSize = sizeof(S), kLine = 512, kRows = kLine / kSize;
+  alignas(kCacheLine) char lines[kShortRow * kLine];
+  const int64_t length = tile.run.size, stride = tile.rows.source;
+  const ShortRowKernel transpose = short_row_mover(kSize, length, stride, /*to_lines=*/true);
+  for (int64_t first = 0; first < tile.rows.size; first += kRows) {
+    const int64_t count = lesser(kRows, tile.rows.size - first);
+    char* const rows = const_cast<char*>(terms) + first * stride;
+    if (transpose) {
+      transpose(lines, rows, {count, int(length), stride, kLine});
+    } else {
+      move_rows(lines, rows, kSize, {count, kSize, stride}, {length, kLine, kSize});
+    }
+    add_columns<S, T>(totals + first * sizeof(T), lines,
+                      {{count, sizeof(T), kSize}, {length, 0, kLine}, tile.low});
+  }
+}
+
 template <class S, class T>
 void add_terms(char* totals, const char* terms, const TermTile& tile) {
+  if (tile.run.target == 0 && tile.run.size <= kShortRow && tile.rows.target == sizeof(T)) {
+    return add_short_rows<S, T>(totals, terms, tile);
+  }
   if (tile.run.target == 0) return add_rows<S, T>(totals, terms, tile);
   TermTile part = tile;
   if (tile.rows.target != 0) part.rows.size = 1;

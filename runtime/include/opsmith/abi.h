@@ -15,7 +15,7 @@ extern "C" {
 #define OPSMITH_EXPORT __attribute__((visibility("default")))
 #endif
 
-#define OPSMITH_ABI_VERSION 2
+#define OPSMITH_ABI_VERSION 3
 #define OPSMITH_MAX_DIMS 64
 // Twice what a schema may declare, which leaves room for its derivatives.
 #define OPSMITH_MAX_PARAMETERS 64

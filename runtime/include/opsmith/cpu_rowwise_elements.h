@@ -49,11 +49,15 @@ class Stream {
   OPSMITH_INLINE void next_vector() { data_ += step_; }
   OPSMITH_INLINE void next_line() { data_ += stride_; }
 
+  template <bool IsNear>
   OPSMITH_INLINE void prefetch() const {
     if (__builtin_expect(ahead_ == 0, 1)) return;
     const auto address = reinterpret_cast<const char*>(reinterpret_cast<intptr_t>(data_) + ahead_);
-    native::prefetch_near(address);
-    if constexpr (N * sizeof(S) > 64) native::prefetch_near(address + 64);
+    const auto fetch = [](const char* line) __attribute__((always_inline)) {
+      IsNear ? native::prefetch_near(line) : native::prefetch(line);
+    };
+    fetch(address);
+    if constexpr (N * sizeof(S) > 64) fetch(address + 64);
   }
 
   OPSMITH_INLINE Value read(int64_t count) const {
@@ -167,6 +171,9 @@ struct ElementLoops<Body, Sweep, TypeList<R...>, native::Indices<RI...>, TypeLis
   static constexpr bool kUnrolls =
       kCopiesTail && Sweep::kCost <= 4 && __builtin_popcount(bits_of(typename Sweep::Reads{})) == 1;
 
+  // The first sweep prefetches for itself, and a later one for the next tile.
+  static constexpr bool kIsFirst =
+      std::is_same_v<decltype(type_at<0>(typename Body::Sweeps{})), TypeTag<Sweep>>;
   static constexpr bool kPairs = kUnrolls && kReduces;
 
   using Positions = Vec<int64_t, N>;
@@ -194,7 +201,7 @@ struct ElementLoops<Body, Sweep, TypeList<R...>, native::Indices<RI...>, TypeLis
   template <int K>
   static OPSMITH_INLINE auto read(const Stream<Body, K>& input, int64_t count) {
     if constexpr (is_read<K>) {
-      input.prefetch();
+      input.template prefetch<kIsFirst>();
       return input.read(count);
     } else {
       return input.value;
