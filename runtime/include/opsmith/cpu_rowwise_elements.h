@@ -253,17 +253,17 @@ struct ElementLoops<Body, Sweep, TypeList<R...>, native::Indices<RI...>, TypeLis
     };
 
     if constexpr (kPairs) {
-      for (; done + 2 * N <= length; advance()) {
+      while (done + 2 * N <= length) {
         compute(N), done += N;
         ((terms.first_of_pair = R::key(terms.value)), ...);
         compute(N);
         (terms.take_pair(terms.first_of_pair, R::key(terms.value), done - N), ...);
+        advance();
       }
       if (done + N <= length) run(N), done += N;
     } else {
-      for (const int64_t end = kCopiesTail ? length & -N : length; done < end; advance()) {
-        run(kCopiesTail ? N : length - done);
-      }
+      const int64_t end = kCopiesTail ? length & -N : length;
+      while (done < end) run(kCopiesTail ? N : length - done), advance();
     }
     if constexpr (kCopiesTail) {
       if (done < length) run((length - done) & (N - 1));
