@@ -65,7 +65,14 @@ template <class T>
 OPSMITH_INLINE bool move_vectors(char* target, const char* source, int64_t bytes, int64_t step) {
   constexpr int kSize = sizeof(T);
   const auto write_each = [=](auto vector_at) {
-    cover<kRegisterBytes>(bytes, [=](int64_t at) { native::write(target + at, vector_at(at)); });
+    // Between a first vector and a last, the stores are aligned if the elements are.
+    const int64_t last = bytes - kRegisterBytes;
+    int64_t at =
+        kRegisterBytes - reinterpret_cast<uintptr_t>(target) % kRegisterBytes / kSize * kSize;
+    native::write(target, vector_at(0));
+#pragma GCC unroll 4
+    for (; at < last; at += kRegisterBytes) native::write(target + at, vector_at(at));
+    native::write(target + last, vector_at(last));
   };
   if (step == kSize) {
     memcpy(target, source, bytes);
