@@ -14,6 +14,7 @@ from ..ir.nodes import Apply, Block, Const, Function, Loop, Statement, Update, V
 from ..ir.primitives import ADD, LOAD, MULTIPLY, STORE, SUBTRACT, UPDATE, Primitive
 from ..passes.flags import Flagger
 from ..passes.rewriter import Rewriter
+from ..passes.steering import subscripts_of
 from .sources import accessed
 
 
@@ -33,10 +34,6 @@ class _Site:
         steps = zip(self.path, other.path, strict=False)
         is_excluded = any(a is b and ours is not theirs for (a, ours), (b, theirs) in steps)
         return self.rank > other.rank and not is_excluded
-
-
-def _subscripts(access: Apply) -> tuple[Value, ...]:
-    return access.operands[not access.results :]
 
 
 class AccessOrder:
@@ -84,7 +81,7 @@ class AccessOrder:
     def _bases(self, access: Apply) -> tuple[Hashable, ...]:
         """A base that changes from pass to pass tells nothing, so the access stands in for it."""
         loops = self._sites[access].loops
-        bases = (self._as_sum(index)[0] for index in _subscripts(access))
+        bases = (self._as_sum(index)[0] for index in subscripts_of(access))
         return tuple(access if b and loops and self._is_inside(b, loops[0]) else b for b in bases)
 
     def _is_inside(self, value: Value, loop: Loop) -> bool:
@@ -95,7 +92,7 @@ class AccessOrder:
         """The loads or the stores that may reach the place of `write`, in any order or pass."""
 
         def offsets(access: Apply, dims: Iterable[int]) -> Hashable:
-            return tuple(self._as_sum(_subscripts(access)[dim])[1] for dim in dims)
+            return tuple(self._as_sum(subscripts_of(access)[dim])[1] for dim in dims)
 
         ours = self._bases(write)
         for theirs, group in self._groups[kind, accessed(write)].items():
@@ -107,13 +104,13 @@ class AccessOrder:
             yield from reversed(self._by_offsets[key][offsets(write, dims)])
 
     def _is_met_later(self, write: Apply, kind: Primitive) -> bool:
-        site, subscripts = self._sites[write], _subscripts(write)
+        site, subscripts = self._sites[write], subscripts_of(write)
         loops = site.loops
         moves = all(any(self._moves_with(loop, index) for index in subscripts) for loop in loops)
 
         def is_in_another_pass(other: Apply) -> bool:
             shares_loop = bool(loops) and loops[0] in self._sites[other].loops
-            return shares_loop and not (moves and _subscripts(other) == subscripts)
+            return shares_loop and not (moves and subscripts_of(other) == subscripts)
 
         others = self._meeting(write, kind)
         return any(self._sites[o].follows(site) or is_in_another_pass(o) for o in others)
@@ -152,7 +149,7 @@ class AccessOrder:
 
             def apply(self, old: Apply, operands: tuple[Value, ...]) -> Sequence[Value]:
                 if old in rivals:
-                    meets = same(operands[1:], _subscripts(write))
+                    meets = same(operands[1:], subscripts_of(write))
                     self.flag = build.apply(primitives.OR, self.flag, meets)
                 if old is write:
                     is_now = same(self.values(counters), counters)
