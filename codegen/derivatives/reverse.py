@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Hashable, Iterable, Sequence
+from itertools import chain, islice
 
 from ..dtypes import BOOL, INT64
 from ..ir import primitives
@@ -21,6 +22,10 @@ Key = tuple[Hashable, bool]
 Cotangents = dict[Key, Term]
 # The same, by the slot of a statement's result.
 Seeds = dict[tuple[int, bool], Term]
+# The values that a loop carries, and then how many passes it has made.
+_State = tuple[Value, ...]
+
+_SPACINGS = (8, 32, 128, 512)
 
 
 class WithoutEffects(Rewriter):
@@ -158,7 +163,7 @@ class Reverse:
             self.add(old.operands[slot], term, is_share)
 
     def _loop_backwards(self, old: Loop, seeds: Seeds) -> None:
-        """Nothing is stored, so each pass first runs all those before it again."""
+        """There is no tape, so each pass first runs again from the nearest checkpoint."""
         terms, zero, one = self.terms, constant(INT64, 0), constant(INT64, 1)
         kinds = sorted({True, *(is_share for _, is_share in seeds)})
         keys = [
@@ -173,31 +178,59 @@ class Reverse:
                 yield from terms.as_slots(term_of(slot, is_share), old.carried[slot].type)
 
         def arriving(values: Sequence[Value]) -> Seeds:
-            return dict(zip(keys, map(from_slots, values[2::2], values[3::2]), strict=True))
+            slots = values[2 : 2 + 2 * len(keys)]
+            return dict(zip(keys, map(from_slots, slots[::2], slots[1::2]), strict=True))
 
-        *_, count = self._replayed(old, None)
+        first = (*self.primal.values(old.operands), zero)
+        *_, count = self._replayed(old, first, None)
+        spacings = self._checkpoint_spacings(count)
         going = terms.apply(primitives.MORE, count, zero)
-        starts = (going, count, *leaving(lambda *key: seeds.get(key)))
+        starts = (going, count, *leaving(lambda *key: seeds.get(key)), *first * len(spacings))
         carried = tuple(Var(start.type) for start in starts)
         with terms.inside() as body:
             earlier = terms.apply(primitives.SUBTRACT, carried[1], one)
-            self.primal.rename(old.carried, self._replayed(old, earlier)[:-1])
+            held = iter(carried[2 + 2 * len(keys) :])
+            checkpoints: list[_State] = [first]
+            for spacing in spacings:
+                passes = terms.apply(
+                    primitives.AND, earlier, terms.apply(primitives.NEGATE, spacing)
+                )
+                checkpoint = tuple(islice(held, len(first)))
+                checkpoints.append(self._renewed(old, checkpoint, checkpoints[-1], passes))
+            self.primal.rename(old.carried, self._replayed(old, checkpoints[-1], earlier)[:-1])
             found = self._nested(old.body, arriving(carried), may_sum=False)
             back = leaving(lambda slot, is_share: found.get((old.carried[slot], is_share)))
             body.yields = (terms.apply(primitives.MORE, earlier, zero), earlier, *back)
+            body.yields += tuple(chain(*checkpoints[1:]))
         results = self._close(old, carried, starts, body, found)
         for (slot, is_share), term in arriving(results).items():
             self.add(old.operands[slot], term, is_share)
 
-    def _replayed(self, old: Loop, passes: Value | None) -> Sequence[Value]:
-        """The carried values after so many passes, or after all, and then how many that was."""
+    def _checkpoint_spacings(self, count: Value) -> tuple[Value, Value]:
+        """Powers of two near n^(2/3) and n^(1/3), with which n passes take n^(4/3) in all."""
+        terms = self.terms
+        fine: Value = constant(INT64, _SPACINGS[0])
+        for spacing in _SPACINGS[1:]:
+            is_long = terms.apply(primitives.MORE, count, constant(INT64, (spacing // 2) ** 3))
+            fine = terms.apply(primitives.SELECT, is_long, constant(INT64, spacing), fine)
+        return terms.apply(primitives.MULTIPLY, fine, fine), fine
+
+    def _renewed(self, old: Loop, held: _State, coarser: _State, passes: Value) -> _State:
+        """The state after so many passes, which `held` may be already."""
+        with self.terms.inside() as replay:
+            replay.yields = self._replayed(old, coarser, passes)
+        is_stale = self.terms.apply(primitives.NOT_EQUAL, held[-1], passes)
+        return self.terms.branch(is_stale, replay, Block([], held))
+
+    def _replayed(self, old: Loop, start: _State, passes: Value | None) -> _State:
+        """The state after so many passes, or after all."""
         terms, done = self.terms, Var(INT64, "passes")
 
         def counted(values: Sequence[Value], count: Value) -> tuple[Value, ...]:
             is_early = terms.apply(primitives.LESS, count, passes) if passes else TRUE
             return terms.apply(primitives.AND, values[0], is_early), *values, count
 
-        starts = counted(self.primal.values(old.operands), constant(INT64, 0))
+        starts = counted(start[:-1], start[-1])
         carried = (Var(BOOL, "going"), *fresh(old.carried), done)
         self.primal.rename(old.carried, carried[1:-1])
         with terms.inside() as body:

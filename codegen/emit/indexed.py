@@ -9,6 +9,7 @@ from ..ir.op import Flag, Kernel, Op, Role
 from ..passes.exits import with_exits
 from ..passes.mask import mask
 from ..passes.meetings import separating_coordinates, writes_commute
+from ..passes.reaches import along_any
 from ..passes.sliding import sliding_coordinate, sliding_form
 from ..passes.steering import only_moves_lanes, with_lane_loads
 
@@ -21,10 +22,11 @@ class IndexedForms:
         read = [k for k, operand in enumerate(op.operands) if not operand.role.writes]
         self.scalar = functions = {k: with_exits(f, read) for k, f in functions.items()}
         found = {k: form for k, f in functions.items() if (form := sliding_form(op, f))}
-        self._sliding = found if len(found) == len(functions) else {}
+        are_alike = len({tuple(form.reaches) for form in found.values()}) == 1
+        self._sliding = found if are_alike and len(found) == len(functions) else {}
         # Both are by kernel, and empty if the op has no use for them.
         self.in_lanes = {kernel: form.run for kernel, form in self._sliding.items()}
-        self.reaches = {kernel: form.reach for kernel, form in self._sliding.items()}
+        self.reaches = {kernel: along_any(form.reaches) for kernel, form in self._sliding.items()}
         if not any(reach.body.statements for reach in self.reaches.values()):
             self.reaches = {}
         if not self._sliding and Flag.HAS_LANES in op.flags:
@@ -37,17 +39,19 @@ class IndexedForms:
         op, functions, forms = self._op, self.scalar.values(), self._sliding.values()
         coordinates = {k for k, o in enumerate(op.operands) if o.role is Role.COORDINATE}
         inputs = {k for k, o in enumerate(op.operands) if not o.role.writes} - coordinates
-        sliding = sliding_coordinate(op.operands)
+        last = coordinates & {sliding_coordinate(op.operands)}
+        reaches = [pair for form in forms for pair in form.reaches.items()]
         return {
             "kSeparating": _bits(coordinates.intersection(*map(separating_coordinates, functions))),
-            "kShared": _bits(coordinates - {sliding}),
+            "kShared": _bits(coordinates - {k for k, _ in reaches}),
+            "kCut": _bits({k for k, reach in reaches if reach.function.body.statements}),
+            "kCutByRow": _bits({k for k, reach in reaches if reach.varies}),
+            "kLast": _bits(last),
             "kSlides": bool(forms),
             "kCommutes": all(writes_commute(op, function) for function in functions),
-            "kCuts": bool(self.reaches),
-            "kCutsRowsAlike": all(form.cuts_rows_alike for form in forms),
             "kDivides": any(form.divides for form in forms),
             "kGathers": any(form.gathers for form in forms),
-            "kResamples": sliding is not None and any(form.gathers for form in forms),
+            "kResamples": bool(last) and any(form.gathers for form in forms),
             "kSkips": any(form.skips for form in forms),
             "kHasLoops": any(isinstance(s, Loop) for f in functions for s in walk(f.body)),
             "kOnlyMoves": all(only_moves_lanes(mask(f), inputs) for f in self.in_lanes.values()),

@@ -29,14 +29,16 @@ _LINEAR = (primitives.ADD, primitives.SUBTRACT, primitives.NEGATE, primitives.CA
 _PIECEWISE = (primitives.SELECT, primitives.LESSER, primitives.GREATER, primitives.ABS)
 
 
-def motions_of(function: Function, coordinate: int | None, anchored: Collection[int]) -> Motions:
-    """Along the coordinate that has this operand number, where anchored operands move too."""
+def motions_of(
+    function: Function, coordinates: Collection[int], anchored: Collection[int]
+) -> Motions:
+    """Where these operands may move. Both are given by their numbers."""
     motions: Motions = defaultdict(lambda: Motion.STILL)
     statements, is_settled = list(walk(function.body)), False
     while not is_settled:
         is_settled = True
         for statement in statements:
-            for value, motion in _implied(statement, motions, coordinate, anchored):
+            for value, motion in _implied(statement, motions, coordinates, anchored):
                 if motion > motions[value]:
                     motions[value], is_settled = motion, False
     return motions
@@ -48,11 +50,11 @@ def is_divergent(statement: If | Loop, motions: Motions) -> bool:
 
 
 def _implied(
-    statement: Statement, motions: Motions, coordinate: int | None, anchored: Collection[int]
+    statement: Statement, motions: Motions, coordinates: Collection[int], anchored: Collection[int]
 ) -> Iterator[tuple[Value, Motion]]:
     for slot, result in enumerate(statement.results):
         if isinstance(statement, Apply):
-            yield result, _motion(statement, motions, coordinate, anchored)
+            yield result, _motion(statement, motions, coordinates, anchored)
         elif isinstance(statement, If):
             sources = (statement.condition, *(block.yields[slot] for block in statement.blocks))
             yield result, max(motions[source] for source in sources)
@@ -66,13 +68,13 @@ def _implied(
 
 
 def _motion(
-    apply: Apply, motions: Motions, coordinate: int | None, anchored: Collection[int]
+    apply: Apply, motions: Motions, coordinates: Collection[int], anchored: Collection[int]
 ) -> Motion:
     primitive, dtype = apply.primitive, apply.results[0].type
     operands = [motions[operand] for operand in apply.operands]
     most = max(operands, default=Motion.STILL)
     if primitive is primitives.COORDINATE:
-        return Motion.RAMP if apply.detail == coordinate else Motion.STILL
+        return Motion.RAMP if operand_of(apply) in coordinates else Motion.STILL
     if primitive is primitives.LOAD:
         return Motion.FREE if most or operand_of(apply) in anchored else Motion.STILL
     if most is not Motion.RAMP:

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from ..dtypes import BODY_DTYPES, BOOL
 from ..ir import primitives
-from ..ir.nodes import Apply, Block, Const, Function, If, Loop, Statement, Value, applications, walk
+from ..ir.nodes import Apply, Block, Function, If, Loop, Statement, Value, applications, walk
 from ..ir.op import Flag, Op, Operand, Role
-from ..ir.primitives import Place, Primitive
+from ..ir.primitives import Place
 from ..ir.rules import Literal, view_steps
-from .dead_code import without_dead_code
-from .divergence import varying_values
 from .ramps import Motion, Motions, is_divergent, motions_of
+from .reaches import Reach, reach_of
 from .rewriter import Rewriter
 from .simplify import simplify
 from .slopes import with_slopes
@@ -21,6 +20,8 @@ from .steering import operand_of, subscripts_of
 
 # Scalar code gathers and scatters as fast, so there must be other work for lanes to share.
 _LEAST_COST_PER_GATHER = 3
+# Sliding along a further coordinate may make so much more work for each lane.
+_MOST_ADDED_COST = 1.25
 _WRITES = (primitives.STORE, primitives.UPDATE)
 
 
@@ -28,13 +29,25 @@ _WRITES = (primitives.STORE, primitives.UPDATE)
 class Sliding:
     # For a run of positions. It has yet to be masked.
     run: Function
-    # It shortens a run until one pass can serve it. It is empty if a run may have any length.
-    reach: Function
-    # Whether the other coordinates, and the data, have no say in that.
-    cuts_rows_alike: bool
+    # By the operand of each coordinate that may move along the lanes.
+    reaches: dict[int, Reach]
     divides: bool
     skips: bool
     gathers: bool
+
+
+@dataclass(frozen=True)
+class _Burden:
+    """What a body has to do for each lane."""
+
+    gathers: int
+    branches: int
+    # Apart from loads and checks.
+    arithmetic: int
+
+    def is_much_like(self, other: _Burden) -> bool:
+        is_same = (self.gathers, self.branches) == (other.gathers, other.branches)
+        return is_same and self.arithmetic <= other.arithmetic * _MOST_ADDED_COST
 
 
 def sliding_coordinate(operands: Sequence[Operand]) -> int | None:
@@ -54,57 +67,77 @@ def sliding_coordinate(operands: Sequence[Operand]) -> int | None:
 
 def sliding_form(op: Op, function: Function) -> Sliding | None:
     """None where it cannot have one, or is better off with lanes that share their subscripts."""
-    coordinate, shares = sliding_coordinate(op.operands), Flag.HAS_LANES in op.flags
-    if shares and coordinate is None:
+    last, shares = sliding_coordinate(op.operands), Flag.HAS_LANES in op.flags
+    if shares and last is None:
         return None
-    motions = motions_of(function, coordinate, [k for k, o in enumerate(op.operands) if o.anchored])
-    steps = [statement for statement in walk(function.body) if isinstance(statement, Apply)]
-    gathers = sum(Motion.FREE in map(motions.get, subscripts_of(step)) for step in steps)
-    if gathers and (shares or _arithmetic(steps, motions) < gathers * _LEAST_COST_PER_GATHER):
-        return None
+    anchored = [k for k, operand in enumerate(op.operands) if operand.anchored]
     # Where one lane fails a check, a mutated argument must still take what the others store.
     mutates = any(result.mutates for result in op.entry.results)
-    if _is_masked(function.body, motions, (*_WRITES, *[primitives.REPORT] * mutates)):
+
+    def sloped(coordinates: Collection[int]) -> Function:
+        moving = motions_of(function, coordinates, anchored)
+        return with_slopes(function, moving, coordinates, may_drop_runs=not mutates)
+
+    coordinates = [] if last is None else [last]
+    motions = motions_of(function, coordinates, anchored)
+    burden = _burden(function, motions)
+    if burden.gathers and (shares or burden.arithmetic < burden.gathers * _LEAST_COST_PER_GATHER):
         return None
-    sloped = with_slopes(function, motions, coordinate, may_drop_runs=not mutates)
-    lanes = [load.results[0] for load in applications(sloped.body, primitives.LOAD_LANES)]
-    reads = applications(sloped.body, primitives.LOAD, primitives.COORDINATE)
-    of_row = [read.results[0] for read in reads if read.detail != coordinate]
-    alike = _reach(sloped, [*lanes, *of_row])
-    if not (reach := alike or _reach(sloped, lanes)):
+    if not _can_mask(function, motions, mutates):
         return None
-    on_ramps = {step.primitive for step in steps if Motion.RAMP in map(motions.get, step.results)}
-    run = simplify(Function((), _WithoutCuts().nested(sloped.body)))
+    on_ramps = {s.primitive for s in _steps(function) if Motion.RAMP in map(motions.get, s.results)}
+    divides = primitives.QUOTIENT in on_ramps
+    # A transposed or channels-last input is dense along another coordinate.
+    others = [k for k, o in enumerate(op.operands) if o.role is Role.COORDINATE and k != last]
+    for other in others if coordinates and not (burden.gathers or divides) else ():
+        wider = motions_of(function, [*coordinates, other], anchored)
+        if _burden(function, wider).is_much_like(burden):
+            coordinates.append(other)
+    reaches = {k: reach for k in coordinates if (reach := reach_of(sloped([k]), k))}
+    if coordinates and last not in reaches:
+        return None
+    run = simplify(Function((), _WithoutCuts().nested(sloped(reaches).body)))
     return Sliding(
-        run=_with_columns_first(run, coordinate) if gathers else run,
-        reach=reach,
-        cuts_rows_alike=alike is not None,
-        divides=primitives.QUOTIENT in on_ramps,
-        skips=not on_ramps.isdisjoint(
-            (primitives.MULTIPLY, primitives.SHIFT_LEFT, primitives.QUOTIENT)
-        ),
-        gathers=gathers > 0,
+        run=_with_columns_first(run, last) if burden.gathers else run,
+        reaches=reaches,
+        divides=divides,
+        skips=divides or not on_ramps.isdisjoint((primitives.MULTIPLY, primitives.SHIFT_LEFT)),
+        gathers=burden.gathers > 0,
     )
 
 
-def _arithmetic(steps: Sequence[Apply], motions: Motions) -> int:
-    """The cost of what lanes compute, apart from loads and checks."""
-    return sum(
+def _steps(function: Function) -> Iterator[Apply]:
+    return (statement for statement in walk(function.body) if isinstance(statement, Apply))
+
+
+def _divergent(function: Function, motions: Motions) -> list[If | Loop]:
+    return [s for s in walk(function.body) if isinstance(s, If | Loop) and is_divergent(s, motions)]
+
+
+def _gathers(step: Apply, motions: Motions) -> bool:
+    return Motion.FREE in map(motions.get, subscripts_of(step))
+
+
+def _burden(function: Function, motions: Motions) -> _Burden:
+    arithmetic = sum(
         step.primitive.cost
-        for step in steps
+        for step in _steps(function)
         if Motion.FREE in map(motions.get, step.results)
         and step.primitive is not primitives.LOAD
         and step.results[0].type not in (BOOL, BODY_DTYPES["uint64"])
     )
+    gathers = sum(_gathers(step, motions) for step in _steps(function))
+    return _Burden(gathers, len(_divergent(function, motions)), arithmetic)
 
 
-def _is_masked(block: Block, motions: Motions, effects: Sequence[Primitive]) -> bool:
-    """Whether only some lanes may have one of these effects."""
-    return any(
-        any(applications(Block([statement]), *effects))
-        for statement in walk(block)
-        if isinstance(statement, If | Loop) and is_divergent(statement, motions)
-    )
+def _can_mask(function: Function, motions: Motions, mutates: bool) -> bool:
+    """Lanes that do not want a write leave the element as it was, by writing to it all the same."""
+    for statement in _divergent(function, motions):
+        for step in applications(Block([statement]), *_WRITES, primitives.REPORT):
+            is_hard = isinstance(statement, Loop) or _gathers(step, motions)
+            if mutates or (is_hard and step.primitive in _WRITES):
+                return False
+    return True
 
 
 def _with_columns_first(function: Function, coordinate: int | None) -> Function:
@@ -127,46 +160,3 @@ def _with_columns_first(function: Function, coordinate: int | None) -> Function:
 class _WithoutCuts(Rewriter):
     def apply(self, old: Apply, operands: tuple[Value, ...]) -> Sequence[Value]:
         return () if old.primitive is primitives.KEEP_SIGN else super().apply(old, operands)
-
-
-def _reach(function: Function, seeds: Sequence[Value]) -> Function | None:
-    """Only the cuts that a body may make, whatever the seeds are. None if one depends on them."""
-    loops = [statement for statement in walk(function.body) if isinstance(statement, Loop)]
-    unknown = varying_values(function, seeds)
-    while skipped := {c for s in loops if s.carried[0] in unknown for c in s.carried} - unknown:
-        unknown = varying_values(function, unknown | skipped)
-    cuts = applications(function.body, primitives.KEEP_SIGN)
-    if any(not unknown.isdisjoint(cut.operands) for cut in cuts):
-        return None
-    return simplify(without_dead_code(Function((), _Surveyor(unknown).nested(function.body))))
-
-
-class _Surveyor(Rewriter):
-    """Where it cannot tell which way the body goes, it goes both ways."""
-
-    def __init__(self, unknown: Collection[Value]) -> None:
-        super().__init__()
-        self.unknown = unknown
-
-    def apply(self, old: Apply, operands: tuple[Value, ...]) -> Sequence[Value]:
-        is_kept = old.results or old.primitive is primitives.KEEP_SIGN
-        return super().apply(old, operands) if is_kept else ()
-
-    def _visit(self, old: If | Loop) -> Sequence[Value]:
-        for block in old.blocks:
-            self.splice(block)
-        return [Const(result.type, None) for result in old.results]
-
-    def branch(self, old: If, condition: Value) -> Sequence[Value]:
-        return self._visit(old) if old.condition in self.unknown else super().branch(old, condition)
-
-    def loop(self, old: Loop, operands: tuple[Value, ...]) -> Sequence[Value]:
-        if old.carried[0] in self.unknown:
-            return self._visit(old)
-        results = super().loop(old, operands)
-        # The body may never have been meant to enter this loop, which then might never end.
-        (body,) = self.builder.block.statements[-1].blocks
-        with self.builder.inside(body):
-            going = self.builder.apply(primitives.MAY_GO_ON, body.yields[0])
-        body.yields = (going, *body.yields[1:])
-        return results

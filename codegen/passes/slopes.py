@@ -12,10 +12,10 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from ..dtypes import INT64
+from ..dtypes import INT64, Kind
 from ..ir import primitives
-from ..ir.builder import constant
-from ..ir.nodes import Apply, Block, Check, Function, If, Loop, Value, Var, uses
+from ..ir.builder import TRUE, constant
+from ..ir.nodes import Apply, Block, Check, Function, If, Loop, Update, Value, Var, uses
 from ..ir.primitives import ADD, LESS, MULTIPLY, NEGATE, SELECT, SUBTRACT, Primitive
 from .exits import is_guard
 from .ramps import Motion, Motions, is_divergent
@@ -28,12 +28,12 @@ _ON_DIFFERENCE = (LESS, primitives.MORE_EQUAL)
 
 
 def with_slopes(
-    function: Function, motions: Motions, coordinate: int | None, may_drop_runs: bool
+    function: Function, motions: Motions, coordinates: Collection[int], may_drop_runs: bool
 ) -> Function:
     """Loads of free values become LOAD_LANES. After subscripts that are ramps come their slopes."""
     counts = Counter(uses(function.body))
     tests = {test for test in _bounds_tests(function.body, motions) if counts[test] == 1}
-    sloper = _Sloper(motions, coordinate, tests if may_drop_runs else ())
+    sloper = _Sloper(motions, min(coordinates, default=None), tests if may_drop_runs else ())
     return Function((), sloper.nested(function.body))
 
 
@@ -57,6 +57,8 @@ class _Sloper(Rewriter):
         self.slopes: dict[Value, Value] = {}
         # Whether only some lanes want the current block.
         self.is_masked = False
+        # Which they are, unless that changes in a loop.
+        self.active: Value = TRUE
 
     def _slope(self, old: Value) -> Value:
         return self.slopes.get(old, _ZERO)
@@ -156,11 +158,25 @@ class _Sloper(Rewriter):
             return (*self.values(olds), *map(self._slope, olds))
         return tuple(map(self._in_lanes, olds))
 
+    def _written(self, old: Apply, subscripts: Sequence[Value]) -> Value:
+        """Lanes that do not want the write get a value with which it changes nothing."""
+        assert isinstance(old.detail, tuple)
+        build, value = self.builder, self._in_lanes(old.operands[0])
+        if self.active == TRUE:
+            return value
+        if old.detail[2] is Update.ADD:
+            idle: Value = constant(value.type, -0.0 if value.type.kind is Kind.FLOAT else 0)
+        else:
+            load, detail = primitives.LOAD_LANES, old.detail[:2]
+            idle = build.apply(load, *subscripts, type=value.type, detail=detail)
+        return build.apply(SELECT, self.active, value, idle)
+
     def apply(self, old: Apply, operands: tuple[Value, ...]) -> Sequence[Value]:
         primitive = old.primitive
         motion = self.motions[old.results[0]] if old.results else Motion.STILL
         if primitive in (primitives.STORE, primitives.UPDATE):
-            operands = (self._in_lanes(old.operands[0]), *self._subscripts(old.operands[1:]))
+            subscripts = self._subscripts(old.operands[1:])
+            operands = (self._written(old, subscripts), *subscripts)
         elif primitive is primitives.LOAD and motion:
             operands = self._subscripts(old.operands)
             old = replace(old, primitive=primitives.LOAD_LANES)
@@ -191,12 +207,16 @@ class _Sloper(Rewriter):
         return (*values, *slopes)
 
     def _block(self, old: Block, slots: Sequence[Var], owner: If | Loop) -> Block:
-        outer = self.is_masked
+        build, outer = self.builder, (self.is_masked, self.active)
         self.is_masked |= is_divergent(owner, self.motions)
-        with self.builder.inside() as block:
+        with build.inside() as block:
+            if isinstance(owner, If) and is_divergent(owner, self.motions):
+                taken = self.value(owner.condition)
+                taken = taken if old is owner.then else build.apply(primitives.NOT, taken)
+                self.active = build.apply(primitives.AND, self.active, taken)
             self.splice(old)
             block.yields = self._passed(old.yields, slots)
-        self.is_masked = outer
+        self.is_masked, self.active = outer
         return block
 
     def branch(self, old: If, condition: Value) -> Sequence[Value]:

@@ -3,7 +3,6 @@
 
 #include <cstring>
 #include <memory>
-#include <optional>
 
 #include "core/cast.h"
 #include "core/copy.h"
@@ -35,8 +34,9 @@ constexpr int64_t kStreamedFillBytes = 2 << 10;
 // In positions. The prefetches between two blocks fit in the processor's queue of misses.
 constexpr int64_t kPrefetchedBlock = 256;
 
-// So few positions need neither threads nor lanes that slide.
-constexpr int64_t kFewestDescribed = 16;
+constexpr int64_t kTilePositions = 8192;
+// Fewer positions are done sooner than planned.
+constexpr int64_t kFewestPlanned = 24;
 
 struct Interval {
   int64_t begin;
@@ -97,16 +97,20 @@ class IndexedLoop {
       views_[index] = work.operands[index].view;
     }
     if (count_ > 0) kernel_ = kernel_of(work);
-    walk_.arrange(count_ < kFewestDescribed ? opsmith_indexed_traits{} : describe());
+    if (is_planned()) walk_.arrange(describe());
   }
 
   opsmith_fault run() {
     plan_fills();
     if (count_ == 0) return {};
-    walk_.share(filled_bytes_);
+    if (is_planned() || filled_bytes_ > kBlockBytes / kFewestPlanned) walk_.share(filled_bytes_);
     if (walk_.picked >= 0) block_ = std::min(block_, kPrefetchedBlock);
     if (!walk_.in_lanes) staged_.plan(work_, walk_.geometry, views_);
     if (staged_.any()) block_ = std::min(block_, StagedInputs::kBlock);
+    const int64_t* strides = walk_.geometry.strides[walk_.first_output];
+    stages_output_ = walk_.is_tiled && std::abs(strides[0]) > std::abs(strides[1]) &&
+                     StagedOutput::suits(work_, walk_.first_output);
+    if (stages_output_) block_ = std::min(block_, kTilePositions);
     if (walk_.owners > 1) return run_as_owners();
     return first_fault(walk_.strips * walk_.groups, walk_.grain, [&](int64_t begin, int64_t end) {
       opsmith_indexed_span span;
@@ -117,6 +121,8 @@ class IndexedLoop {
   }
 
  private:
+  bool is_planned() const { return count_ >= kFewestPlanned; }
+
   opsmith_indexed_traits describe() const {
     opsmith_indexed_span span;
     start(span);
@@ -221,8 +227,10 @@ class IndexedLoop {
       const int64_t first = rows.begin * geometry.shape[0] + columns.begin;
       stream = std::make_unique<Stream>(geometry.data[fills_->operand] + first * fills_->row_bytes);
     }
-    std::optional<RunCutter> cutter;
-    if (walk_.cut_along >= 0) cutter.emplace(kernel_, walk_.traits, geometry, walk_.cut_along);
+    std::unique_ptr<RunCutter> cutter;
+    if (walk_.cut_along >= 0) cutter = std::make_unique<RunCutter>(work_, walk_);
+    std::unique_ptr<StagedOutput> tile;
+    if (stages_output_) tile = std::make_unique<StagedOutput>(work_, walk_.first_output);
     for_each_batch(geometry, 1, rows.begin, rows.end, [&](int64_t count, auto address) {
       for (int64_t row = 0; row < count; row += span.rows) {
         span.rows = std::min(most_rows, count - row);
@@ -233,7 +241,9 @@ class IndexedLoop {
           }
           staged_.stage(span, buffers);
           if (walk_.picked >= 0) prefetch(span, column);
-          run_block(span, stream.get(), cutter ? &*cutter : nullptr);
+          if (tile) stage(span, *tile);
+          run_block(span, stream.get(), cutter.get());
+          if (tile) tile->send();
         }
       }
     });
@@ -251,6 +261,13 @@ class IndexedLoop {
         __builtin_prefetch(advanced(span.data[walk_.picked], row * step + at), 0, 2);
       }
     }
+  }
+
+  void stage(opsmith_indexed_span& span, StagedOutput& tile) const {
+    const int64_t* strides = walk_.geometry.strides[walk_.first_output];
+    char*& data = span.data[walk_.first_output];
+    tile.aim(data, {span.rows, strides[1]}, {span.count, strides[0]}, 1);
+    data = tile.redirect(span, 0);
   }
 
   void run_block(opsmith_indexed_span& span, Stream* stream, RunCutter* cutter) const {
@@ -274,6 +291,7 @@ class IndexedLoop {
   FusedFill fills_[OPSMITH_MAX_RESULTS];
   int fill_count_ = 0;
   bool streams_ = false;
+  bool stages_output_ = false;
   int64_t block_ = INT64_MAX;  // In positions.
   int64_t filled_bytes_ = 0;   // For one position.
 };

@@ -12,10 +12,14 @@ constexpr int64_t kFewestBlockRows = 16;
 constexpr int64_t kShortestRun = 3;
 constexpr int64_t kFewestPerCall = 32;
 constexpr int64_t kLongestPeriod = 8;
+constexpr int64_t kMostStagedPositions = 64 << 10;
 
-int64_t block_rows(const opsmith_indexed_traits& traits, int64_t length, int64_t rows) {
-  if (!traits.cuts_rows_alike) return 1;
-  return std::min(rows, std::max(kBlockPositions / length, kFewestBlockRows));
+bool are_alike(const opsmith_indexed_traits& traits, int coordinate) {
+  return !(traits.cut_by_row >> coordinate & 1);
+}
+
+int64_t block_rows(bool are_alike, int64_t length, int64_t rows) {
+  return are_alike ? std::min(rows, std::max(kBlockPositions / length, kFewestBlockRows)) : 1;
 }
 
 int64_t shortest_run(int64_t block_rows) {
@@ -24,54 +28,63 @@ int64_t shortest_run(int64_t block_rows) {
 
 }  // namespace
 
-RunCutter::RunCutter(opsmith_cpu_kernel kernel, const opsmith_indexed_traits& traits,
-                     const Geometry& geometry, int coordinate)
-    : kernel_(kernel),
-      traits_(traits),
-      operand_count_(geometry.operand_count),
-      coordinate_(coordinate),
-      block_rows_(block_rows(traits, geometry.shape[0], geometry.ndim > 1 ? geometry.shape[1] : 1)),
+RunCutter::RunCutter(const Work& work, const IndexedWalk& walk)
+    : work_(work),
+      walk_(walk),
+      kernel_(kernel_of(work)),
+      are_alike_(are_alike(walk.traits, walk.cut_along)),
+      block_rows_(block_rows(are_alike_, walk.geometry.shape[0],
+                             walk.geometry.ndim > 1 ? walk.geometry.shape[1] : 1)),
       shortest_run_(shortest_run(block_rows_)) {}
 
-bool RunCutter::pays(const opsmith_indexed_traits& traits, int64_t length, int64_t rows) {
-  return length >= 2 * shortest_run(block_rows(traits, length, rows));
+bool RunCutter::pays(const opsmith_indexed_traits& traits, int coordinate, int64_t length,
+                     int64_t rows) {
+  return length >= 2 * shortest_run(block_rows(are_alike(traits, coordinate), length, rows));
 }
 
-void RunCutter::place(const opsmith_indexed_span& span, int64_t row, int64_t column) {
-  for (int k = 0; k < operand_count_; ++k) {
-    part_.data[k] = advanced(span.data[k], row * span.row_steps[k] + column * span.steps[k]);
+void RunCutter::start_line(const opsmith_indexed_span& span, int64_t row, int64_t phase) {
+  for (int k = 0; k < work_.op->operand_count; ++k) {
+    line_[k] = advanced(span.data[k], row * span.row_steps[k] + phase * span.steps[k]);
+    part_.steps[k] = span.steps[k] * period_;
   }
+  line_length_ = divide_up(span.count - phase, period_);
 }
 
-void RunCutter::use_period(const opsmith_indexed_span& span, int64_t period) {
-  period_ = period;
-  for (int k = 0; k < operand_count_; ++k) part_.steps[k] = span.steps[k] * period;
+void RunCutter::call(opsmith_indexed_task task, int64_t first, int64_t count) {
+  for (int k = 0; k < work_.op->operand_count; ++k) {
+    part_.data[k] = advanced(line_[k], first * part_.steps[k]);
+  }
+  part_.task = task;
+  part_.count = count;
+  if (count > 0) kernel_(&part_);
 }
 
-int64_t RunCutter::reach(const opsmith_indexed_span& span, int64_t row, int64_t column) {
-  place(span, row, column);
-  part_.count = divide_up(span.count - column, period_);
-  part_.task = OPSMITH_FIND_REACH;
-  kernel_(&part_);
+int64_t RunCutter::reach(int64_t first) {
+  call(OPSMITH_FIND_REACH, first, line_length_ - first);
   return part_.count;
 }
 
 // `i[1] // 2` is cut at every second position, but never along the even positions or the odd.
 void RunCutter::choose_period(const opsmith_indexed_span& span) {
-  const bool may_repeat = traits_.divides && traits_.cuts_rows_alike;
-  for (int64_t period = 1; may_repeat && period <= kLongestPeriod; ++period) {
-    use_period(span, period);
-    const int64_t column = span.count / 3, wanted = std::min(column / period, kLongestPeriod + 1);
-    if (wanted >= kShortestRun && reach(span, 0, column) >= wanted) return;
+  const bool may_repeat = walk_.traits.divides && are_alike_;
+  for (period_ = 1; may_repeat && period_ <= kLongestPeriod; ++period_) {
+    start_line(span, 0, 0);
+    const int64_t wanted = std::min(line_length_ / 4, kLongestPeriod + 1);
+    // A few short runs in a row may be just an edge.
+    for (int64_t first = wanted; wanted >= kShortestRun && first < 3 * wanted;) {
+      const int64_t run = reach(first);
+      if (run >= wanted) return;
+      first += run;
+    }
   }
-  use_period(span, 1);
+  period_ = 1;
 }
 
-// An edge grows by half each time, so that a row that is all edge is probed in few places.
-RunCutter::Cut RunCutter::find_cut(const opsmith_indexed_span& span, int64_t row, int64_t column) {
-  const int64_t left = divide_up(span.count - column, period_);
+// An edge grows by half each time, so that a line that is all edge is probed in few places.
+RunCutter::Cut RunCutter::find_cut(int64_t first) {
+  const int64_t left = line_length_ - first;
   for (int64_t edge = 0; left - edge >= shortest_run_;) {
-    const int64_t run = reach(span, row, column + edge * period_);
+    const int64_t run = reach(first + edge);
     if (run >= shortest_run_) return {edge, run};
     edge += std::max(run, edge / 2);
   }
@@ -79,33 +92,39 @@ RunCutter::Cut RunCutter::find_cut(const opsmith_indexed_span& span, int64_t row
 }
 
 void RunCutter::run_block(const opsmith_indexed_span& span, int64_t row) {
+  const int output = walk_.first_output;
   int64_t number = 0;
   for (int64_t phase = 0; phase < period_; ++phase) {
-    for (int64_t column = phase; column < span.count; ++number) {
-      const Cut cut = number < known_ ? cuts_[number] : find_cut(span, row, column);
-      if (traits_.cuts_rows_alike && number == known_ && known_ < kRemembered) {
-        cuts_[known_++] = cut;
+    start_line(span, row, phase);
+    if (lines_) {
+      if (phase == 0) {
+        lines_->aim(line_[output], {part_.rows, span.row_steps[output]},
+                    {span.count, span.steps[output]}, period_);
       }
-      for (const auto& [task, count] :
-           {std::pair{OPSMITH_RUN_POSITIONS, cut.edge}, std::pair{OPSMITH_RUN_LANES, cut.run}}) {
-        if (count == 0) continue;
-        place(span, row, column);
-        part_.count = count;
-        part_.task = task;
-        kernel_(&part_);
-        column += count * period_;
-      }
+      line_[output] = lines_->redirect(part_, phase);
+    }
+    for (int64_t first = 0; first < line_length_; ++number) {
+      const Cut cut = number < known_ ? cuts_[number] : find_cut(first);
+      if (are_alike_ && number == known_ && known_ < kRemembered) cuts_[known_++] = cut;
+      call(OPSMITH_RUN_POSITIONS, first, cut.edge);
+      call(OPSMITH_RUN_LANES, first + cut.edge, cut.run);
+      first += cut.edge + cut.run;
     }
   }
+  if (lines_) lines_->send();
 }
 
 void RunCutter::run(opsmith_indexed_span& span) {
-  if (span.data[coordinate_] != start_ || span.count != length_) {
+  if (span.data[walk_.cut_along] != row_start_ || span.count != row_length_) {
     part_ = span;
-    start_ = span.data[coordinate_];
-    length_ = span.count;
+    row_start_ = span.data[walk_.cut_along];
+    row_length_ = span.count;
     known_ = 0;
     choose_period(span);
+    const bool is_staged = period_ > 1 && span.count % period_ == 0 &&
+                           block_rows_ * span.count <= kMostStagedPositions &&
+                           StagedOutput::suits(work_, walk_.first_output);
+    lines_.reset(is_staged ? new StagedOutput(work_, walk_.first_output) : nullptr);
   }
   part_.fault = span.fault;
   for (int64_t row = 0; row < span.rows; row += block_rows_) {

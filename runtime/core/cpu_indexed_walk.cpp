@@ -16,6 +16,8 @@ constexpr int64_t kFewestStridedLanes = 16;
 constexpr int64_t kFewestSlidingLanes = 4;
 // How many times faster than scalar code a body slides.
 constexpr int64_t kSlidingGain = 24;
+constexpr int kStencilAccesses = 3;
+constexpr int64_t kTileWidth = 128;
 // The widest vectors of a SIMD body, which share its scalar work.
 constexpr int64_t kMostLanes = 128;
 
@@ -28,6 +30,10 @@ constexpr int64_t kNarrowestStrip = 32;
 constexpr int64_t kShortestSharedLanes = 4096;
 constexpr int64_t kShortestOwnedRow = 512;
 constexpr int64_t kEnoughPieces = 8;
+
+constexpr int64_t kShortestScalarRow = 12;
+constexpr int64_t kMostShortPositions = 12;
+constexpr int64_t kShortStripPositions = 1024;
 
 // Whether different values of some subscript reach the same element.
 bool repeats(const opsmith_view& view, int subscripts) {
@@ -65,6 +71,8 @@ IndexedWalk::IndexedWalk(const Work& work) : geometry(*work.domain), work_(work)
   }
   if (op_.flags & OPSMITH_OWNS_STORES) geometry.sort_by(first_output);
   geometry.collapse();
+  strip_width = geometry.shape[0];
+  group();
 }
 
 void IndexedWalk::arrange(const opsmith_indexed_traits& described) {
@@ -73,6 +81,9 @@ void IndexedWalk::arrange(const opsmith_indexed_traits& described) {
     choose_lanes();
   }
   strip_width = geometry.shape[0];
+  if (!in_lanes) lengthen_rows();
+  // The lines that strided lanes touch should still be in cache for the next row.
+  if (is_tiled) cut(kTileWidth);
   group();
 }
 
@@ -158,26 +169,69 @@ bool IndexedWalk::can_gather() const {
 
 bool IndexedWalk::suits_sliding(int dim) const {
   if (!traits.commutes && !separates(dim)) return false;
+  const int coordinate = moving_coordinate(dim);
   for (int index = 0; index < op_.operand_count; ++index) {
     if (work_.operands[index].view) continue;
     const bool is_shared = traits.shared >> index & 1, moves = geometry.strides[index][dim] != 0;
-    if (is_shared ? moves : traits.gathers && !moves) return false;
+    if (moves ? is_shared || index != coordinate : !is_shared && traits.gathers) return false;
   }
   const int64_t length = geometry.shape[dim];
   const bool is_dense = dim == 0 && !traits.skips && !traits.gathers;
   if (length < (is_dense ? kFewestSlidingLanes : kFewestStridedLanes)) return false;
+  if (coordinate < 0 || !(traits.cut >> coordinate & 1)) return true;
   const int64_t next_rows = geometry.ndim > 1 ? geometry.shape[dim == 0] : 1;
-  return !traits.cuts || moving_coordinate(dim) < 0 || RunCutter::pays(traits, length, next_rows);
+  return RunCutter::pays(traits, coordinate, length, next_rows);
+}
+
+// A guess at how many accesses are far from dense along `dim`. A tensor that has a subscript for
+// each dim of the positions is taken to follow them, as a stencil's does, and to be reached often.
+int IndexedWalk::sparse_accesses(int dim) const {
+  const int coordinate = moving_coordinate(dim), rank = work_.domain->ndim;
+  int count = 0;
+  for (int index = 0; index < op_.operand_count; ++index) {
+    const opsmith_view* view = work_.operands[index].view;
+    if (!view) continue;
+    const int64_t near = 2 * size_of(view->dtype);
+    if (op_.operands[index].anchored) {
+      count += std::abs(geometry.strides[index][dim]) > near;
+    } else if (coordinate >= 0 && view->ndim == rank) {
+      const int axis = (op_.operands[coordinate].source + rank) % rank;
+      count += std::abs(view->strides[axis]) > near ? kStencilAccesses : 0;
+    }
+  }
+  return count;
 }
 
 // Moving such a dim reorders no positions that may meet, unless their order does not matter.
 void IndexedWalk::choose_lanes() {
-  for (int dim = 0; dim < geometry.ndim; ++dim) {
+  int best = -1, fewest = INT32_MAX;
+  for (int dim = 0; dim < geometry.ndim && fewest > 0; ++dim) {
     if (!(traits.slides ? suits_sliding(dim) : suits_lanes(dim))) continue;
-    in_lanes = true;
-    is_plain = !traits.slides && has_plain_lanes(dim);
-    if (traits.cuts) cut_along = moving_coordinate(dim);
-    return move_dim(dim, 0);
+    const int count = traits.slides ? sparse_accesses(dim) : 0;
+    if (count < fewest) best = dim, fewest = count;
+  }
+  if (best < 0) return;
+  in_lanes = true;
+  is_plain = !traits.slides && has_plain_lanes(best);
+  is_tiled = fewest > 0 && geometry.ndim > 1 && separates(best);
+  const int coordinate = traits.cut ? moving_coordinate(best) : -1;
+  if (coordinate >= 0 && traits.cut >> coordinate & 1) cut_along = coordinate;
+  move_dim(best, 0);
+}
+
+// Scalar code spends longer between short rows than in them. A strip of a long dim further out then
+// makes the row, and stays in cache while it is taken through the short dims.
+void IndexedWalk::lengthen_rows() {
+  int64_t inner = geometry.shape[0];
+  if (geometry.ndim < 2 || inner >= kShortestScalarRow) return;
+  for (int dim = 1; dim < geometry.ndim && inner <= kMostShortPositions; ++dim) {
+    const bool is_worth_it = dim > 1 || inner < kShortestScalarRow / 2;
+    if (is_worth_it && geometry.shape[dim] >= kNarrowestStrip && separates(dim)) {
+      move_dim(dim, 0);
+      strip_width = geometry.shape[0];
+      return cut(kShortStripPositions / inner);
+    }
+    inner *= geometry.shape[dim];
   }
 }
 
@@ -188,12 +242,12 @@ void IndexedWalk::move_dim(int from, int to) {
 }
 
 void IndexedWalk::group() {
-  rows = 1;
+  rows = group_rows = 1;
   for (int dim = 1; dim < geometry.ndim; ++dim) {
     rows *= geometry.shape[dim];
     if (!separates(dim)) group_rows = rows;
   }
-  groups = rows / std::max<int64_t>(group_rows, 1);
+  groups = group_rows > 1 ? rows / group_rows : rows;
 }
 
 // Strips end on cache lines, of any dtype that is likely to be cut.
@@ -270,13 +324,13 @@ void IndexedWalk::cut_for_threads(int64_t time) {
 
 void IndexedWalk::share(int64_t extra_bytes) {
   const int64_t time = time_per_position(extra_bytes), positions = geometry.size();
-  grain = groups;
   if (grain_for(positions, time) == positions) return;
   if (geometry.ndim > 1 && separates(0)) fit_cache();
   if (strips * groups < (group_rows == 1 ? kEnoughPieces * kEnoughPieces : kEnoughPieces)) {
     cut_for_threads(time);
   }
   if (geometry.ndim > 1 && !in_lanes && strips == 1) find_picked();
+  if (!is_worth_sharing(positions * time)) return;
   grain = std::max<int64_t>(kTimeWorthAThread / time / (strip_width * group_rows), 1);
 }
 

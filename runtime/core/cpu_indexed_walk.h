@@ -14,25 +14,26 @@ class IndexedWalk {
  public:
   explicit IndexedWalk(const Work& work);
 
-  // Chooses the dim of the lanes, and finds the groups.
+  // Chooses the dim of a row, and whether it runs in lanes. Without this it is scalar.
   void arrange(const opsmith_indexed_traits& described);
 
   // Cuts the work, given how many bytes a position writes beyond what the body does.
   void share(int64_t extra_bytes);
 
   Geometry geometry;
-  opsmith_indexed_traits traits;
+  opsmith_indexed_traits traits{};
   int first_output = -1;
   int output_count = 0;
   bool in_lanes = false;
   bool is_plain = false;  // Lanes are contiguous, and nothing needs converting.
   int cut_along = -1;     // The coordinate that moves along the lanes, if they need a RunCutter.
+  bool is_tiled = false;  // Some lanes are far apart in memory, so strips are narrow.
   int64_t rows;
   int64_t strip_width;
   int64_t strips = 1;
   int64_t group_rows = 1;
   int64_t groups;
-  int64_t grain;  // A thread's least share of the strips * groups pieces.
+  int64_t grain = INT64_MAX;  // A thread's least share of the strips * groups pieces.
   // If this is above 1, there is one piece. So many threads each run all of it, and each makes
   // only the stores to addresses that it owns.
   int owners = 1;
@@ -50,7 +51,9 @@ class IndexedWalk {
   bool has_plain_lanes(int dim) const;
   bool suits_lanes(int dim) const;
   int densest_dim(int operand) const;
+  int sparse_accesses(int dim) const;
   void choose_lanes();
+  void lengthen_rows();
   void move_dim(int from, int to);
   void group();
   void cut(int64_t width);

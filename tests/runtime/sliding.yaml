@@ -50,6 +50,26 @@
   shape: wanted.shape
   indexed: out[i] = x[i[0] + 1] - x[i[0]] if wanted[i] else 0
 
+- func: split_by_sign(Tensor x) -> (Tensor above, Tensor below)
+  dtypes: [int32]
+  shape: (x.shape[0], x.shape[1] + 1)
+  fill: 7
+  over: x.shape
+  indexed: |
+    if x[i] > 0:
+        above[i[0], i[1] + 1] = x[i]
+    elif x[i] < -2:
+        below[i[0], i[1]] += x[i]
+
+- func: decay(Tensor x) -> Tensor
+  dtypes: [float64]
+  shape: x.shape[1:]
+  indexed: |
+    state = 0.0
+    for t in range(x.shape[0]):
+        state = sqrt(1 + state * state) * 0.999 + x[t, i[0]]
+    out[i] = state
+
 - func: paste(Tensor(a!) canvas, Tensor patch, Tensor rows, int left) -> ()
   dtypes: [float32]
   types: {rows: index}

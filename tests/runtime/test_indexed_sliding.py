@@ -18,6 +18,10 @@ def sliding():
 
 
 def in_some_layout(rng, values):
+    if rng.random() < 0.25:
+        return np.ascontiguousarray(values.swapaxes(-1, values.ndim - 2)).swapaxes(
+            -1, values.ndim - 2
+        )
     return scrambled(rng, values) if rng.random() < 0.4 else values.copy()
 
 
@@ -168,6 +172,25 @@ def test_only_lanes_that_want_an_element_are_checked(sliding, rng):
     wanted[200] = True
     with pytest.raises(IndexError, match="index 201 is out of range for size 150"):
         sliding.step_where(x, wanted)
+
+
+def test_writes_that_only_some_lanes_make(sliding, rng, threads):
+    for width in WIDTHS:
+        x = in_some_layout(rng, rng.integers(-5, 5, (30, width), np.int32))
+        above, below = sliding.split_by_sign(x)
+        assert_identical(above, np.pad(np.where(x > 0, x, 7), [(0, 0), (1, 0)], constant_values=7))
+        assert_identical(below, 7 + np.pad(x * (x < -2), [(0, 0), (0, 1)]))
+
+
+@pytest.mark.parametrize("length", [0, 1, 8, 9, 65, 700, 5000])
+@pytest.mark.parametrize("width", [1, 20])
+def test_gradients_of_a_long_recurrence(sliding, length, width, rng):
+    x, state, slopes = rng.random((length, width)), np.zeros(width), np.ones((length + 1, width))
+    for t in range(length):
+        slopes[t] = 0.999 * state / np.hypot(1, state)
+        state = np.hypot(1, state) * 0.999 + x[t]
+    (actual,) = opsmith.vjp(sliding.decay, x)[1](np.ones(width))
+    np.testing.assert_allclose(actual, np.cumprod(slopes[:0:-1], 0)[::-1], rtol=1e-9)
 
 
 @pytest.mark.parametrize("left", [-30, 0, 77])

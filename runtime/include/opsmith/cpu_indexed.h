@@ -47,10 +47,10 @@ __attribute__((noinline)) void run_positions(opsmith_indexed_span& span) {
                         std::conditional_t<Body::kCost <= kCheapBody, Numbers<0, 1>, Numbers<0>>{});
 }
 
-template <class Body, class Access, Dense How>
-__attribute__((noinline)) void run_dense_positions(opsmith_indexed_span& span) {
+template <class Body, class Access, bool IsDense>
+__attribute__((noinline)) void run_unconverted_positions(opsmith_indexed_span& span) {
   UnconvertedAccess<Access> row(span);
-  row.template assume<How>(typename Body::Operands{});
+  if constexpr (IsDense) row.assume_dense(typename Body::Operands{});
   visit_positions<Body>(span, row, Numbers<0, 1, 2, 3>{});
 }
 
@@ -69,8 +69,8 @@ __attribute__((noinline)) void run_vectors(opsmith_indexed_span& span) {
   typename Vectors::Buffer buffer;
   Vectors row(span, buffer);
   if constexpr (IsPlain) {
-    row.template assume<Dense::kLastSubscript>(typename Body::Operands{});
-    row.assume_plain_steps(Traits::kShared);
+    row.assume_dense(typename Body::Operands{});
+    row.assume_plain_steps(Traits::kLast);
   }
   const int64_t length = span.count;
   for (int64_t rows = span.rows; rows > 0; --rows, row.next_row()) {
@@ -91,7 +91,7 @@ __attribute__((noinline)) void run_columns(opsmith_indexed_span& span) {
   const Body body(span.arguments);
   typename Vectors::Buffer buffer;
   Vectors block(span, buffer);
-  block.assume_columns(Traits::kShared);
+  block.assume_columns(Traits::kLast);
   const int64_t length = span.count;
   for (int64_t rows = span.rows; rows > 0; rows -= kBlockRows, block.next_row(kBlockRows)) {
     Vectors top = block;
@@ -123,8 +123,8 @@ OPSMITH_INLINE void run_lanes(opsmith_indexed_span& span) {
     // Where conversions take the time, a second loop would not repay its compiling.
     if constexpr (Traits::kSlides && !has_halves(typename Body::Operands{})) {
       Access at(span);
-      if (at.template is<Dense::kLastSubscript>(typename Body::Operands{}) &&
-          at.has_plain_steps(Traits::kShared) && span.count >= kGroupLanes<Body>) {
+      if (at.is_dense(typename Body::Operands{}) && at.has_plain_steps(Traits::kLast) &&
+          span.count >= kGroupLanes<Body>) {
         return run_vectors<Body, Traits, Access, /*IsPlain=*/true>(span);
       }
     }
@@ -140,16 +140,16 @@ __attribute__((noinline)) void find_reach(opsmith_indexed_span& span) {
 }
 
 template <class Traits>
-constexpr opsmith_indexed_traits kTraits{
-    Traits::kSeparating,    Traits::kShared,  Traits::kSlides, Traits::kCommutes, Traits::kCuts,
-    Traits::kCutsRowsAlike, Traits::kDivides, Traits::kSkips,  Traits::kGathers};
+constexpr opsmith_indexed_traits kTraits{Traits::kSeparating, Traits::kShared, Traits::kCut,
+                                         Traits::kCutByRow,   Traits::kSlides, Traits::kCommutes,
+                                         Traits::kDivides,    Traits::kSkips,  Traits::kGathers};
 
 // SimdBody is void for an op that has none.
 template <class Body, class SimdBody, class Traits, class Access>
 void run_indexed(void* work) {
   opsmith_indexed_span& span = *static_cast<opsmith_indexed_span*>(work);
   if (span.task == OPSMITH_DESCRIBE) return void(span.traits = kTraits<Traits>);
-  if constexpr (Traits::kCuts) {
+  if constexpr (Traits::kCut != 0) {
     if (span.task == OPSMITH_FIND_REACH) return find_reach<SimdBody, Access>(span);
   }
   if constexpr (!std::is_void_v<SimdBody>) {
@@ -158,13 +158,11 @@ void run_indexed(void* work) {
   // A body that slides leaves too little to scalar code for more loops to pay.
   if constexpr (Body::kCost <= kCheapBody && !Traits::kSlides) {
     Access at(span);
-    if (at.template is<Dense::kLastSubscript>(typename Body::Operands{})) {
-      return run_dense_positions<Body, Access, Dense::kLastSubscript>(span);
+    if (at.is_dense(typename Body::Operands{})) {
+      return run_unconverted_positions<Body, Access, /*IsDense=*/true>(span);
     }
-    if constexpr (Access::kHasRows) {
-      if (at.template is<Dense::kRow>(typename Body::Operands{})) {
-        return run_dense_positions<Body, Access, Dense::kRow>(span);
-      }
+    if (at.is_unconverted(typename Body::Operands{})) {
+      return run_unconverted_positions<Body, Access, /*IsDense=*/false>(span);
     }
   }
   run_positions<Body, Access>(span);

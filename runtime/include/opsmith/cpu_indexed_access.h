@@ -11,10 +11,6 @@
 namespace opsmith {
 inline namespace OPSMITH_TARGET {
 
-// What a loop may know when it is compiled. In each, a tensor that has no subscripts is contiguous
-// along the row. One that has any is contiguous along its last subscript, or else along the row.
-enum class Dense { kLastSubscript, kRow };
-
 // An anchored tensor moves with the position, and a whole one has only subscripts.
 enum class Reached { kAnchored, kWhole, kCoordinate };
 
@@ -29,7 +25,6 @@ struct Run {
 template <int K, int Subscripts, Reached How>
 struct SpanOperand {
   static constexpr bool kIsCoordinate = How == Reached::kCoordinate;
-  static constexpr bool kHasRows = How == Reached::kAnchored && Subscripts > 0;
 
   intptr_t address;
   int64_t step;
@@ -65,30 +60,24 @@ struct SpanOperand {
     return run_of(std::make_integer_sequence<int, sizeof...(Index)>{}, index...);
   }
 
-  template <Dense Layout, class S>
-  OPSMITH_INLINE bool is() {
-    return kIsCoordinate || (dtype == kDType<S> && unit<Layout>() == sizeof(S));
+  template <class S>
+  OPSMITH_INLINE bool is_dense() {
+    return kIsCoordinate || (dtype == kDType<S> && last_stride() == sizeof(S));
   }
 
-  template <Dense Layout, class S>
-  OPSMITH_INLINE void assume() {
-    if (!kIsCoordinate) dtype = kDType<S>, unit<Layout>() = sizeof(S);
+  template <class S>
+  OPSMITH_INLINE void assume_dense() {
+    if (!kIsCoordinate) dtype = kDType<S>, last_stride() = sizeof(S);
   }
 
-  // Its step, if it is a coordinate in lanes that take each position in turn.
-  OPSMITH_INLINE int64_t plain_step(uint32_t shared) const {
-    return kIsCoordinate ? !(shared >> K & 1) : step;
+  // Its step where, of the coordinates, only those in the set `last` move, and by one.
+  OPSMITH_INLINE int64_t plain_step(uint32_t last) const {
+    return kIsCoordinate ? last >> K & 1 : step;
   }
 
  private:
-  // The stride that is the size of an element.
-  template <Dense Layout>
-  OPSMITH_INLINE int64_t& unit() {
-    if constexpr (Subscripts == 0 || (Layout == Dense::kRow && kHasRows)) {
-      return step;
-    } else {
-      return strides[Subscripts - 1];
-    }
+  OPSMITH_INLINE int64_t& last_stride() {
+    return Subscripts == 0 ? step : strides[Subscripts > 0 ? Subscripts - 1 : 0];
   }
 
   template <int... Place, class... Index>
@@ -138,35 +127,38 @@ OPSMITH_INLINE void update_element(char* place, compute_t<S> value) {
 template <class... Operands>
 class SpanAccess : Operands... {
  public:
-  static constexpr bool kHasRows = (Operands::kHasRows || ...);
-
   OPSMITH_INLINE explicit SpanAccess(const opsmith_indexed_span& span)
       : Operands(span)..., span_(span) {}
 
-  // Whether the operands are laid out so, and none needs converting.
-  template <Dense How, class... S>
-  OPSMITH_INLINE bool is(TypeList<S...>) {
-    return (Operands::template is<How, S>() && ...);
+  template <class... S>
+  OPSMITH_INLINE bool is_unconverted(TypeList<S...>) const {
+    return ((Operands::dtype == kDType<S>) && ...);
   }
 
-  // It changes nothing, but lets the compiler use constants.
-  template <Dense How, class... S>
-  OPSMITH_INLINE void assume(TypeList<S...>) {
-    (Operands::template assume<How, S>(), ...);
+  // Moreover, a tensor is contiguous along its last subscript, or else along the row.
+  template <class... S>
+  OPSMITH_INLINE bool is_dense(TypeList<S...>) {
+    return (Operands::template is_dense<S>() && ...);
   }
 
-  OPSMITH_INLINE bool has_plain_steps(uint32_t shared) const {
-    return ((Operands::step == Operands::plain_step(shared)) && ...);
+  // An assumption changes nothing, but lets the compiler use constants.
+  template <class... S>
+  OPSMITH_INLINE void assume_dense(TypeList<S...>) {
+    (Operands::template assume_dense<S>(), ...);
   }
 
-  OPSMITH_INLINE void assume_plain_steps(uint32_t shared) {
-    ((Operands::step = Operands::plain_step(shared)), ...);
+  OPSMITH_INLINE bool has_plain_steps(uint32_t last) const {
+    return ((Operands::step == Operands::plain_step(last)) && ...);
+  }
+
+  OPSMITH_INLINE void assume_plain_steps(uint32_t last) {
+    ((Operands::step = Operands::plain_step(last)), ...);
   }
 
   // The coordinate that slides is the same in every row.
-  OPSMITH_INLINE void assume_columns(uint32_t shared) {
+  OPSMITH_INLINE void assume_columns(uint32_t last) {
     ((Operands::row_step =
-          Operands::kIsCoordinate && Operands::plain_step(shared) ? 0 : Operands::row_step),
+          Operands::kIsCoordinate && Operands::plain_step(last) ? 0 : Operands::row_step),
      ...);
   }
 

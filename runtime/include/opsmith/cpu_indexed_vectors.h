@@ -16,6 +16,10 @@ struct EverySecond {
   static constexpr int source(int lane, int lanes) { return 2 * lane + (2 * lane >= lanes); }
 };
 
+struct Reversed {
+  static constexpr int source(int lane, int lanes) { return lanes - 1 - lane; }
+};
+
 // A value is loaded and stored in groups of a register's lanes. With fewer than N positions left,
 // groups overlap, so that none needs a mask. Lanes that stand for one position hold the same value,
 // and an update loads every group before it stores any. If `IsLong`, a group is always full.
@@ -129,25 +133,33 @@ class VectorAccess<Body, Traits, Access, IsLong, native::Indices<Group...>> : pu
     return cast<compute_t<S>>(opsmith::load<Joined<S>, G>(whole + Number * G * sizeof(Joined<S>)));
   }
 
-  template <class S>
-  OPSMITH_INLINE static auto every_second(const char* source) {
+  // A group from two registers, which start so many bytes into the run.
+  template <class S, class Pattern>
+  OPSMITH_INLINE static auto shuffled(const char* source, int first, int second) {
     using native::Bytes;
     char picked[kRegisterBytes];
-    native::write(picked, native::shuffle<sizeof(S), EverySecond>(
-                              native::read<Bytes>(source),
-                              native::read<Bytes>(source + kRegisterBytes - sizeof(S))));
+    native::write(picked,
+                  native::shuffle<sizeof(S), Pattern>(native::read<Bytes>(source + first),
+                                                      native::read<Bytes>(source + second)));
     return opsmith::load<S, G>(picked);
   }
 
-  // Lanes that are strided, or of another dtype, pass through the buffer.
+  // Lanes of another dtype, or with a rarer stride, pass through the buffer.
   template <class S>
   OPSMITH_INLINE Value<S> load_run(Run run, opsmith_dtype dtype) {
-    if constexpr (Traits::kSkips && sizeof(S) * G == kRegisterBytes) {
-      if (run.step == 2 * sizeof(S) && dtype == kDType<S> && fills_group()) {
-        return joined<S>(every_second<S>(run.start + 2 * starts_[Group] * sizeof(S))...);
+    constexpr int kSize = sizeof(S), kLastLane = kRegisterBytes - kSize;
+    if (__builtin_expect(run.step != kSize || dtype != kDType<S>, Traits::kSkips)) {
+      if constexpr (Traits::kSlides && kSize * G == kRegisterBytes) {
+        const bool is_shuffled = dtype == kDType<S> && fills_group();
+        if (is_shuffled && run.step == 2 * kSize) {
+          return joined<S>(
+              shuffled<S, EverySecond>(run.start + 2 * kSize * starts_[Group], 0, kLastLane)...);
+        }
+        if (is_shuffled && run.step == -kSize) {
+          return joined<S>(
+              shuffled<S, Reversed>(run.start - kSize * starts_[Group], -kLastLane, -kLastLane)...);
+        }
       }
-    }
-    if (__builtin_expect(run.step != sizeof(S) || dtype != kDType<S>, 0)) {
       if (run.step == 0) return Value<S>(load_as<S>(run.start, dtype));
       this->span_.convert(buffer_, kDType<S>, sizeof(S), run.start, dtype, run.step, count_);
       run.start = buffer_;

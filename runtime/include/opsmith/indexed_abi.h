@@ -25,18 +25,18 @@ typedef enum opsmith_indexed_task {
 
 // What a kernel knows of its body, beyond the op's entry in the table. Zeros promise nothing.
 typedef struct opsmith_indexed_traits {
-  // Bit k is set if operand k is a coordinate, and positions that differ in it never meet.
-  uint32_t separating;
-  // Lanes may differ in their subscripts: they share only the coordinates whose bits are `shared`.
-  // Otherwise the op needs OPSMITH_HAS_LANES, and they share each operand that steers.
-  uint32_t shared;
+  // Each is a set of coordinates, with a bit for each operand.
+  uint32_t separating;  // Positions that differ in one never meet.
+  uint32_t shared;      // Lanes that slide must share these.
+  uint32_t cut;         // Along these a run in lanes has a limited reach,
+  uint32_t cut_by_row;  // and along these that differs from row to row.
+  // Lanes may differ in their subscripts. Otherwise the op needs OPSMITH_HAS_LANES, and they share
+  // each operand that steers.
   uint8_t slides;
-  uint8_t commutes;         // Positions that meet may run in any order.
-  uint8_t cuts;             // A run in lanes has a limited reach,
-  uint8_t cuts_rows_alike;  // which is the same in every row.
-  uint8_t divides;  // It divides a coordinate, so that every nth position may reach further.
-  uint8_t skips;    // Its lanes are likely to be strided in memory.
-  uint8_t gathers;  // Its lanes must slide, in subscripted tensors of under 2^31 bytes.
+  uint8_t commutes;  // Positions that meet may run in any order.
+  uint8_t divides;   // It divides a coordinate, so that every nth position may reach further.
+  uint8_t skips;     // Its lanes are likely to be strided in memory.
+  uint8_t gathers;   // Its lanes must slide, in subscripted tensors of under 2^31 bytes.
 } opsmith_indexed_traits;
 
 // `rows` > 0 runs of `count` > 0 positions, to be visited in order. No pointer needs any alignment.
