@@ -125,7 +125,8 @@ class Bodies:
 
     @functools.cached_property
     def indexed(self) -> IndexedForms:
-        return IndexedForms(self.op, {k: split.element for k, split in self._splits.items()})
+        functions = {kernel: split.element for kernel, split in self._splits.items()}
+        return IndexedForms(self.op, functions, self.is_compact)
 
     @property
     def indexed_scalar(self) -> list[Body]:

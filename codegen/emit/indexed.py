@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from ..ir.nodes import Function, Loop, walk
+from ..ir import primitives
+from ..ir.nodes import Function, Loop, applications, walk
 from ..ir.op import Flag, Kernel, Op, Role
 from ..passes.exits import with_exits
 from ..passes.mask import mask
@@ -13,12 +14,15 @@ from ..passes.reaches import along_any
 from ..passes.sliding import sliding_coordinate, sliding_form
 from ..passes.steering import only_moves_lanes, with_lane_loads
 
+# With more, the fast paths of each would take seconds to compile.
+_MOST_TUNED_LOADS = 16
+
 
 class IndexedForms:
     """All kernels of an op have the same form. `functions` are what is left after hoisting."""
 
-    def __init__(self, op: Op, functions: Mapping[Kernel, Function]) -> None:
-        self._op = op
+    def __init__(self, op: Op, functions: Mapping[Kernel, Function], is_compact: bool) -> None:
+        self._op, self._is_compact = op, is_compact
         read = [k for k, operand in enumerate(op.operands) if not operand.role.writes]
         self.scalar = functions = {k: with_exits(f, read) for k, f in functions.items()}
         found = {k: form for k, f in functions.items() if (form := sliding_form(op, f))}
@@ -41,6 +45,7 @@ class IndexedForms:
         inputs = {k for k, o in enumerate(op.operands) if not o.role.writes} - coordinates
         last = coordinates & {sliding_coordinate(op.operands)}
         reaches = [pair for form in forms for pair in form.reaches.items()]
+        loads = max(len([*applications(f.body, primitives.LOAD)]) for f in functions)
         return {
             "kSeparating": _bits(coordinates.intersection(*map(separating_coordinates, functions))),
             "kShared": _bits(coordinates - {k for k, _ in reaches}),
@@ -54,6 +59,7 @@ class IndexedForms:
             "kResamples": bool(last) and any(form.gathers for form in forms),
             "kSkips": any(form.skips for form in forms),
             "kHasLoops": any(isinstance(s, Loop) for f in functions for s in walk(f.body)),
+            "kIsCompact": self._is_compact or loads > _MOST_TUNED_LOADS,
             "kOnlyMoves": all(only_moves_lanes(mask(f), inputs) for f in self.in_lanes.values()),
         }
 

@@ -46,8 +46,9 @@ class _Exiter(Rewriter):
         self.done: dict[Hashable, Sequence[Value]] = {}
 
     def nested(self, block: Block) -> Block:
-        outer = dict(self.done)
-        new, self.done = super().nested(block), outer
+        count, new = len(self.done), super().nested(block)
+        while len(self.done) > count:
+            self.done.popitem()
         return new
 
     def apply(self, old: Apply, operands: tuple[Value, ...]) -> Sequence[Value]:

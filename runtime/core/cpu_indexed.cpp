@@ -35,8 +35,9 @@ constexpr int64_t kStreamedFillBytes = 2 << 10;
 constexpr int64_t kPrefetchedBlock = 256;
 
 constexpr int64_t kTilePositions = 8192;
-// Fewer positions are done sooner than planned.
+// So little work is done sooner than planned.
 constexpr int64_t kFewestPlanned = 24;
+constexpr int64_t kLeastPlannedCost = 200;
 
 struct Interval {
   int64_t begin;
@@ -121,14 +122,13 @@ class IndexedLoop {
   }
 
  private:
-  bool is_planned() const { return count_ >= kFewestPlanned; }
+  bool is_planned() const {
+    return count_ >= kFewestPlanned || count_ * op_.cost >= kLeastPlannedCost;
+  }
 
   opsmith_indexed_traits describe() const {
     opsmith_indexed_span span;
-    start(span);
     span.task = OPSMITH_DESCRIBE;
-    span.rows = 0;
-    span.traits = {};
     kernel_(&span);
     return span.traits;
   }

@@ -14,6 +14,11 @@
     if edge != "zero" or 0 <= k < n:
         out[i] = x[i[0], k + shear * i[0]]
 
+- func: repeat_each(Tensor x, int times) -> Tensor
+  dtypes: [int16]
+  shape: (x.shape[0], x.shape[1] * times)
+  indexed: out[i] = x[i[0], i[1] // times]
+
 - func: band(Tensor x, Tensor widths) -> Tensor
   dtypes: [uint8, float64]
   types: {widths: index}

@@ -43,6 +43,14 @@ def test_a_line_with_each_kind_of_edge(sliding, rng, threads):
         assert_identical(actual, expected)
 
 
+@pytest.mark.parametrize("times", [2, 3, 8, 9, 50])
+def test_a_coordinate_that_is_divided(sliding, times, rng, threads):
+    for width in WIDTHS[:-1]:
+        x = in_some_layout(rng, rng.integers(0, 30_000, (70, width), np.int16))
+        out = in_some_layout(rng, np.zeros((70, width * times), np.int16))
+        assert_identical(sliding.repeat_each(x, times, out=out), x.repeat(times, 1))
+
+
 def test_rows_that_start_in_different_places(sliding):
     x = np.arange(50 * 300, dtype=np.float32).reshape(50, 300)
     expected = np.take_along_axis(x, np.arange(200) + 2 * np.arange(50)[:, None], 1)

@@ -11,10 +11,14 @@ struct RowLanes : LaneNames<Row> {};
 
 // Wide vectors share the work on subscripts among more lanes. That is most of a loop over shared
 // subscripts, and is not shared at all where each lane has its own, in 64 bits.
+template <class Traits>
+constexpr int registers_per_value(int size) {
+  if (Traits::kGathers) return (size + 1) / 2;
+  return Traits::kHasLoops && !Traits::kSlides && size > 1 ? 8 : 4;
+}
+
 template <int Size, class Traits>
-struct VectorLanes : Lanes<Size, (Traits::kGathers ? (Size + 1) / 2
-                                  : Traits::kHasLoops && !Traits::kSlides && Size > 1 ? 8
-                                                                                      : 4)> {
+struct VectorLanes : Lanes<Size, registers_per_value<Traits>(Size)> {
   static constexpr int kSize = Size;
 };
 
@@ -120,8 +124,9 @@ OPSMITH_INLINE void run_lanes(opsmith_indexed_span& span) {
   } else if constexpr (Traits::kGathers) {
     run_columns<Body, Traits, Access>(span);
   } else {
-    // Where conversions take the time, a second loop would not repay its compiling.
-    if constexpr (Traits::kSlides && !has_halves(typename Body::Operands{})) {
+    // A second loop repays its compiling only if it is often run, and no conversion takes the time.
+    constexpr bool kIsHot = !Traits::kIsCompact && !OPSMITH_TARGET_IS(baseline);
+    if constexpr (Traits::kSlides && kIsHot && !has_halves(typename Body::Operands{})) {
       Access at(span);
       if (at.is_dense(typename Body::Operands{}) && at.has_plain_steps(Traits::kLast) &&
           span.count >= kGroupLanes<Body>) {

@@ -149,7 +149,7 @@ class VectorAccess<Body, Traits, Access, IsLong, native::Indices<Group...>> : pu
   OPSMITH_INLINE Value<S> load_run(Run run, opsmith_dtype dtype) {
     constexpr int kSize = sizeof(S), kLastLane = kRegisterBytes - kSize;
     if (__builtin_expect(run.step != kSize || dtype != kDType<S>, Traits::kSkips)) {
-      if constexpr (Traits::kSlides && kSize * G == kRegisterBytes) {
+      if constexpr (Traits::kSlides && !Traits::kIsCompact && kSize * G == kRegisterBytes) {
         const bool is_shuffled = dtype == kDType<S> && fills_group();
         if (is_shuffled && run.step == 2 * kSize) {
           return joined<S>(

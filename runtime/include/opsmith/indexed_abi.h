@@ -19,11 +19,11 @@ typedef enum opsmith_indexed_task {
   OPSMITH_RUN_LANES,
   // Lowers `count` to how many positions of the first row one run in lanes can take.
   OPSMITH_FIND_REACH,
-  // Sets `traits`. The span has no rows.
+  // Sets `traits`, and reads no other field.
   OPSMITH_DESCRIBE
 } opsmith_indexed_task;
 
-// What a kernel knows of its body, beyond the op's entry in the table. Zeros promise nothing.
+// What a kernel knows of its body, beyond the op's entry in the table.
 typedef struct opsmith_indexed_traits {
   // Each is a set of coordinates, with a bit for each operand.
   uint32_t separating;  // Positions that differ in one never meet.
