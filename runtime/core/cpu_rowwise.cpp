@@ -219,16 +219,14 @@ class Worker {
     }
   }
 
-  // Runs the line that only some strands have, and joins the strands of each row.
+  // Runs the chunk that only some strands have, and joins the strands of each row.
   void end_strands(const opsmith_row_sweep& sweep, char* totals, char* partials) {
     const opsmith_row_strands& strands = *plan_.strands;
     if (strands.last_repeats) {
-      Cut::Box line;
-      line.first = plan_.columns.shape[0], line.size = 1;
-      for_each_operand(plan_.elements,
-                       [&](int k) { line.offsets[k] = line.first * plan_.columns.strides[k][0]; });
+      Cut::Box last;
+      plan_.find_last_chunk(last);
       span_.rows = strands.last_repeats * strands.rows * strands.run;
-      run_box(sweep, plan_.chunks.count(), line, partials);
+      run_box(sweep, plan_.chunks.count(), last, partials);
       span_.rows = tile_.size;
     }
     for (int n = 0; n < sweep.reducer_count; ++n) {

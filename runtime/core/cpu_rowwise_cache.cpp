@@ -1,6 +1,5 @@
 // Programs repeat their layouts, and planning takes as long as running a few thousand elements. So
 // each thread keeps its latest plans. Libraries are never unloaded, so an op's address names it.
-#include "core/cpu_loops.h"
 #include "core/cpu_rowwise_plan.h"
 
 namespace opsmith::core {
@@ -58,9 +57,7 @@ const RowPlan& RowPlan::find(const Work& work) {
   entry->plan.reset();
   entry->description.clear();
   describe(work, [&](int64_t word) { return entry->description.push_back(word), true; });
-  const opsmith_row_kernel* kernel;
-  kernel_of(work)(&kernel);
-  return entry->plan.emplace(work, *kernel);
+  return entry->plan.emplace(work);
 }
 
 }  // namespace opsmith::core

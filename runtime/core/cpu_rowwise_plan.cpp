@@ -2,6 +2,8 @@
 
 #include <opsmith/scalar.h>
 
+#include "core/cpu_loops.h"
+
 namespace opsmith::core {
 namespace {
 
@@ -34,10 +36,17 @@ bool suits_flat_boxes(const Geometry& nest, int64_t depth) {
   return nest.shape[0] * depth >= kWorthAStage || nest.size() <= kFewBoxes * nest.shape[0];
 }
 
+const opsmith_row_kernel& row_kernel_of(const Work& work) {
+  const opsmith_row_kernel* kernel;
+  kernel_of(work)(&kernel);
+  const opsmith_dtype first = work.operands[0].view->dtype;
+  return kernel->narrower && first < OPSMITH_INT64 ? kernel->narrower[first] : *kernel;
+}
+
 }  // namespace
 
-RowPlan::RowPlan(const Work& work, const opsmith_row_kernel& kernel)
-    : kernel(kernel), rows(*work.domain), columns(*work.domain) {
+RowPlan::RowPlan(const Work& work)
+    : kernel(row_kernel_of(work)), rows(*work.domain), columns(*work.domain) {
   read_operands(work);
   order_dims();
   is_across = suits_across();
@@ -45,9 +54,14 @@ RowPlan::RowPlan(const Work& work, const opsmith_row_kernel& kernel)
   // What is staged depends on the cuts, so they shrink until the buffers fit.
   const int64_t buffers = round_up(kernel.body_size, kCacheLine);
   for (int64_t most = INT64_MAX;; most = std::min(most, tiles.largest() * chunks.largest()) / 2) {
-    is_across ? cut_across(most) : cut_along(most);
+    if (has_pieces()) {
+      tiles = Cut(rows, rows.shape[0], 1);
+      chunks = Cut(columns, columns.shape[0], 1);
+    } else {
+      is_across ? cut_across(most) : cut_along(most);
+    }
     scratch.totals = route_operands(buffers);
-    if (scratch.totals - buffers <= kMostStaged || most <= kWorthAStage) break;
+    if (scratch.totals - buffers <= kMostStaged || most <= kWorthAStage || has_pieces()) break;
   }
   for_each_operand(staged & ~summed & ~discarded, [&](int operand) { plan_copies(operand); });
   plan_prefetches(element_count(*work.domain));
@@ -62,16 +76,18 @@ RowPlan::RowPlan(const Work& work, const opsmith_row_kernel& kernel)
 
 // Lanes follow the leader's memory, unless its runs are too short to fill them.
 bool RowPlan::suits_across() const {
-  if (strands) return true;
+  if (strands) return !has_pieces() || is_short(columns.shape[0]);
   if (interleaves_rows())
     return 8 * rows.shape[0] >= 3 * kernel.lanes || row_length < 2 * kLongestTransposed;
-  // Rows shorter than this are quicker to transpose than to total one by one.
-  const bool totals_slowly = kernel.locates || kernel.sweep_count > 1;
-  const int64_t short_row =
-      std::min((8 + kernel.lanes / 2) * int64_t{totals_slowly ? 2 : 1}, kLongestTransposed);
   const int64_t row_count = rows.size();
-  if (row_count * row_length >= kSmallCall) return row_length < short_row;
-  return 2 * row_length <= short_row && row_count >= row_length + 8;
+  if (row_count * row_length >= kSmallCall) return is_short(row_length);
+  return is_short(2 * row_length) && row_count >= row_length + 8;
+}
+
+// Whether such rows are quicker to transpose than to total one by one.
+bool RowPlan::is_short(int64_t length) const {
+  const bool totals_slowly = kernel.locates || kernel.sweep_count > 1;
+  return length < kLongestTransposed && length < (8 + kernel.lanes / 2) * (totals_slowly ? 2 : 1);
 }
 
 // A tile stays in the first-level cache from one sweep to the next, if a row fits there.
@@ -144,7 +160,9 @@ int64_t RowPlan::plan_kept() {
   const Cut &lanes = is_across ? tiles : chunks, &lines = is_across ? chunks : tiles;
   const int64_t stride = spread(round_up(lanes.largest(), kernel.lanes) * kernel.kept_size);
   const int64_t chunk_bytes = lines.largest() * stride;
-  const int64_t bytes = chunk_bytes * chunks.count() + (strands ? stride : 0);
+  const int64_t bytes = chunk_bytes * chunks.count() + (has_pieces() ? chunk_bytes
+                                                        : strands    ? stride
+                                                                     : 0);
   if (bytes > kMostKept) return kernel.lanes * kernel.kept_size;
   kept_stride = stride;
   kept_chunk_bytes = chunk_bytes;

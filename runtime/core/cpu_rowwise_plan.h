@@ -57,8 +57,11 @@ class RowPlan {
   // until the thread's next call.
   static const RowPlan& find(const Work& work);
 
-  RowPlan(const Work& work, const opsmith_row_kernel& kernel);
+  explicit RowPlan(const Work& work);
   RowPlan(const RowPlan&) = delete;
+
+  // The chunk that only some strands have.
+  void find_last_chunk(Cut::Box& chunk) const;
 
   // Copies a staged operand's part of a chunk, from its array to its buffer or back.
   void move(int operand, char* array, char* buffer, int64_t tile_rows, int64_t chunk_length) const;
@@ -77,7 +80,7 @@ class RowPlan {
   Geometry columns;  // Along a row.
   int64_t row_length;
   int64_t element_bytes = 0;  // Of all operands together, but those that are broadcast.
-  // With these, `rows` are the strands, and `columns` their full lines.
+  // With these, `rows` are the strands, and `columns` what all strands have.
   std::optional<opsmith_row_strands> strands;
 
   bool is_across;
@@ -99,11 +102,14 @@ class RowPlan {
   void order_dims();
   void turn_forwards(Geometry& nest);
   int64_t distance_along(const Geometry& nest, int dim = 0) const;
-  void deal_into_strands();
+  void deal_interleaved_rows();
+  void deal_pieces_of_rows();
 
   // In cpu_rowwise_plan.cpp.
   bool interleaves_rows() const { return distance_along(rows) < distance_along(columns); }
   bool suits_across() const;
+  bool is_short(int64_t length) const;
+  bool has_pieces() const { return strands && strands->rows == 1; }
   void cut_along(int64_t most_elements);
   void cut_across(int64_t most_elements);
   int64_t most_rows() const;

@@ -62,7 +62,8 @@ int64_t RowPlan::route_operands(int64_t start) {
     staged |= 1u << k;
     const bool has_lines = contains(elements, k) && (line_stride != 0 || is_summed);
     route.short_rows = nullptr;
-    if (line_stride == size && route.own == route.streamed && lines.count() == 1 && !is_summed) {
+    if (line_stride == size && route.own == route.streamed && lines.least() == lines.largest() &&
+        !is_summed) {
       route.short_rows =
           copy_kernels().short_row_mover(size, lines.largest(), lane_stride, !contains(outputs, k));
     }
@@ -209,9 +210,10 @@ void RowPlan::plan_prefetches(int64_t element_count) {
                              (down == size && along == size * tiles.largest());
     if (stays_cached) route.to_next_tile = tiles.step_of(k);
     if (contains(staged, k)) {
-      // The kernel's walk through the buffer must cover as many bytes as there are in the array.
-      // Moving short rows prefetches too, and takes longer than a lone sweep.
-      if (!has_no_gaps || (route.short_rows && kernel.sweep_count == 1)) return;
+      // The kernel's walk through the buffer covers the start of the array's next box, if that is
+      // one run. Moving short rows prefetches too, and takes longer than a lone sweep.
+      const bool is_one_run = has_no_gaps || (!is_across && along > 0 && along <= 2 * size);
+      if (!is_one_run || (route.short_rows && kernel.sweep_count == 1)) return;
       if (!stays_cached) route.to_next_elements = chunks.step_of(k);
     } else if (has_no_gaps || !stays_cached) {
       const int64_t line = is_across ? route.stride : 0;

@@ -13,6 +13,11 @@ constexpr int64_t kManyVectors = 256;
 constexpr int64_t kMostStrands = 1024;
 constexpr int64_t kLeastLines = 16;
 
+// In elements: about a chunk of pieces, the least that repays a tile, and the least for a strand.
+constexpr int64_t kChunkOfPieces = 4096;
+constexpr int64_t kLeastChunkOfPieces = 512;
+constexpr int64_t kLeastStrand = 48;
+
 }  // namespace
 
 void RowPlan::read_operands(const Work& work) {
@@ -26,8 +31,8 @@ void RowPlan::read_operands(const Work& work) {
     const bool is_widened = kernel.widens && set_of(operand.dtype) & (kHalfDtypes | kFloat8Dtypes);
     routes[k] = {};
     routes[k].own = operand.view->dtype;
-    routes[k].declared = operand.dtype;
-    routes[k].streamed = is_widened ? OPSMITH_FLOAT32 : operand.dtype;
+    routes[k].declared = k == 0 && kernel.is_narrower ? routes[k].own : operand.dtype;
+    routes[k].streamed = is_widened ? OPSMITH_FLOAT32 : routes[k].declared;
     rows.add(*operand.view);
     columns.add(*operand.view);
     if (writes(declared)) outputs |= 1u << k;
@@ -77,7 +82,9 @@ void RowPlan::order_dims() {
     turn_forwards(rows);
     if (!is_ordered()) turn_forwards(columns);
   }
-  deal_into_strands();
+  if (summed || subscripted || kernel.reads_positions) return;
+  deal_interleaved_rows();
+  if (!strands && !kernel.locates) deal_pieces_of_rows();
 }
 
 // Walks a reversed leader from its other end, so that it needs no staging.
@@ -94,8 +101,7 @@ void RowPlan::turn_forwards(Geometry& nest) {
 }
 
 // Where every operand is one even run through a few rows (see opsmith_row_strands).
-void RowPlan::deal_into_strands() {
-  if (summed || subscripted || kernel.reads_positions) return;
+void RowPlan::deal_interleaved_rows() {
   const int outer = columns.ndim - 1;
   if (outer > 1 || rows.shape[0] == 1 || interleaves_rows() == (outer == 1)) return;
   const int64_t run = outer ? columns.shape[0] : 1, period = run * rows.shape[0];
@@ -122,6 +128,39 @@ void RowPlan::deal_into_strands() {
   });
   rows.shape[0] = period * repeats;
   columns.ndim = 1, columns.shape[0] = lines;
+}
+
+// Where rows have gaps between short pieces, and are too few to fill a chunk with a piece of each.
+void RowPlan::deal_pieces_of_rows() {
+  if (columns.ndim < 2 || interleaves_rows() || rows.ndim == OPSMITH_MAX_DIMS) return;
+  const int64_t piece = columns.shape[0], pieces = columns.shape[1];
+  if (columns.strides[leader_][0] != size_of(routes[leader_].own)) return;
+  if (piece * rows.shape[0] >= kLeastChunkOfPieces) return;
+  const int64_t goal = std::min(round_up(kChunkOfPieces / piece, 8), most_rows() / 2);
+  int64_t repeats = pieces;
+  if (pieces > 2 * goal || row_length < kLeastStrand * pieces) {
+    repeats = std::min(goal, row_length / kLeastStrand);
+    if (columns.ndim > 2) return;
+  }
+  if (repeats * piece < kLeastChunkOfPieces) return;
+
+  strands = {1, 1, repeats, pieces % repeats};
+  rows.shape[rows.ndim] = repeats;
+  columns.shape[1] = pieces / repeats;
+  for (int k = 0; k < rows.operand_count; ++k) {
+    rows.strides[k][rows.ndim] = columns.strides[k][1];
+    columns.strides[k][1] *= repeats;
+  }
+  for (int dim = rows.ndim++; dim > 0; --dim) rows.swap_dims(dim, dim - 1);
+}
+
+void RowPlan::find_last_chunk(Cut::Box& chunk) const {
+  const int outer = columns.ndim - 1;
+  chunk.first = columns.size();
+  chunk.size = chunk.first / columns.shape[outer];
+  for (int k = 0; k < columns.operand_count; ++k) {
+    chunk.offsets[k] = columns.shape[outer] * columns.strides[k][outer];
+  }
 }
 
 }  // namespace opsmith::core

@@ -178,7 +178,7 @@ def test_short_rows_of_every_length(rows, rng, dtype):
 
 
 @pytest.mark.parametrize("shape", [(1003, 2), (9001, 5), (2111, 31), (803, 3, 4)])
-def test_the_last_line_of_strands_fails_no_check_with_another_rows_total(rows, rng, shape):
+def test_the_last_chunk_of_strands_fails_no_check_with_another_rows_total(rows, rng, shape):
     dims = (0, 2)[: len(shape) - 1]
     floors = np.expand_dims(np.arange(shape[1], dtype=np.int32), dims)
     x = floors + whole_numbers(rng, shape, "int32", 0, 2)
@@ -186,11 +186,12 @@ def test_the_last_line_of_strands_fails_no_check_with_another_rows_total(rows, r
 
 
 @pytest.mark.parametrize(("shape", "dims"), [((700_001,), (0,)), ((90_001, 3), (0,))])
-def test_any_finds_a_lone_element_wherever_it_is(rows, rng, threads, shape, dims):
+def test_a_search_finds_a_lone_element_wherever_it_is(rows, rng, threads, shape, dims):
     x = np.zeros(shape, bool)
     for place in (0, x.size - 1, *(x.size ** rng.random(20)).astype(int)):
         x.flat[place] = True
         assert_equal(rows.some(x, dims), x.any(dims))
+        assert_equal(rows.first(x, dims), x.argmax(0))
         x.flat[place] = False
 
 
@@ -199,6 +200,24 @@ def test_calls_of_one_shape_do_not_share_a_plan_that_suits_only_one(rows, rng):
         x = scrambled(rng, whole_numbers(rng, (6, 6, 6), rng.choice(["float32", "float64"])))
         dims = (int(rng.integers(3)),)
         assert_equal(rows.total(x, dims), x.sum(dims))
+
+
+@pytest.mark.parametrize("shape", [(2, 3001, 5), (1, 777, 70), (3, 9, 100), (2, 5, 31, 40)])
+def test_rows_that_come_in_pieces(rows, rng, threads, shape):
+    dims = tuple(range(1, len(shape)))
+    x = whole_numbers(rng, [size + 1 for size in shape], "float32")[(slice(1, None),) * len(shape)]
+    assert_equal(rows.total(x, dims), x.sum(dims))
+    assert_equal(rows.centred(x, dims), x - x.max(dims, keepdims=True))
+    e = np.exp(x.astype(np.float64))
+    np.testing.assert_allclose(rows.shares(x, dims), e / e.sum(dims, keepdims=True), rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int8", "int16", "int32"])
+def test_narrow_integers_are_widened_as_they_are_read(rows, rng, dtype):
+    for shape, dims, lay_out in cases(rng, 10):
+        x = rng.integers(-(2**31), 2**31, shape).astype(dtype)
+        x = x & (rng.random(shape) < 0.5) if dtype == "bool" else x
+        assert_equal(rows.promoted(lay_out(x), dims), x.sum(dims, np.int64))
 
 
 def test_in_place(rows, rng, threads):

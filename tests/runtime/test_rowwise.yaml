@@ -92,3 +92,15 @@
   dims: dim
   dtypes: bool
   rowwise: any(x)
+
+- func: first(Tensor x, int[1]? dim=None) -> Tensor
+  dims: dim
+  dtypes: bool
+  out_dtype: int64
+  rowwise: argmax(x)
+
+- func: promoted(Tensor x, int[1]? dim=None) -> Tensor
+  dims: dim
+  dtypes: int64
+  integers: int64
+  rowwise: sum(x)

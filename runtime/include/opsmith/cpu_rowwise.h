@@ -51,7 +51,7 @@ using kept_if = std::conditional_t<Has, Numbers<OPSMITH_KEPT_STREAM>, Numbers<>>
 template <class Body, class... S>
 struct Stored : Body {
   using Body::Body;
-  using Operands = TypeList<S...>;
+  using Storage = TypeList<S...>;
 };
 
 // ---- The stages that have a lane for each row ---------------------------------------------------
@@ -197,7 +197,7 @@ struct Kernel<Body, TypeList<Sweep...>, native::Indices<I...>, Numbers<Out...>> 
 
   // `Body` says how per-row operands are stored, and `Whole` how the others are too.
   template <class Whole>
-  static constexpr opsmith_row_kernel describe(bool widens) {
+  static constexpr opsmith_row_kernel describe() {
     return {Body::kCount,
             sizeof(Body),
             kept_size(),
@@ -205,34 +205,68 @@ struct Kernel<Body, TypeList<Sweep...>, native::Indices<I...>, Numbers<Out...>> 
             value_slots(),
             locates(Reducers{}),
             (Sweep::kReadsPosition || ...),
-            widens,
+            false,
+            false,
             sizeof...(I),
             kSweeps<Whole>,
             construct,
-            finish};
+            finish,
+            nullptr};
   }
 };
 
 // Dtypes that have one body also share the stages that touch no element.
-template <class Body, class... S, int... K>
-constexpr opsmith_row_kernel describe(bool widens, native::Indices<K...>) {
+template <class Body, class... T, class... S, int... K>
+constexpr opsmith_row_kernel describe(TypeList<T...>, TypeList<S...>, native::Indices<K...>) {
   constexpr uint32_t kPerRow =
       bits_of(typename Body::RowInputs{}) | bits_of(typename Body::RowOutputs{});
-  using Rows = Stored<Body, std::conditional_t<(kPerRow >> K & 1) != 0, S, compute_t<S>>...>;
-  return Kernel<Rows>::template describe<Stored<Body, S...>>(widens);
+  using Rows = Stored<Body, std::conditional_t<(kPerRow >> K & 1) != 0, S, compute_t<T>>...>;
+  return Kernel<Rows>::template describe<Stored<Body, S...>>();
+}
+
+template <class Body, class... S>
+constexpr opsmith_row_kernel describe(bool widens, bool is_narrower,
+                                      const opsmith_row_kernel* narrower) {
+  opsmith_row_kernel kernel =
+      describe<Body>(typename Body::Operands{}, TypeList<S...>{}, native::Upto<sizeof...(S)>{});
+  kernel.widens = widens, kernel.is_narrower = is_narrower, kernel.narrower = narrower;
+  return kernel;
+}
+
+template <class Body, class, class... S>
+inline constexpr opsmith_row_kernel kNarrower[] = {
+    describe<Body, bool, S...>(false, true, nullptr),
+    describe<Body, uint8_t, S...>(false, true, nullptr),
+    describe<Body, int8_t, S...>(false, true, nullptr),
+    describe<Body, int16_t, S...>(false, true, nullptr),
+    describe<Body, int32_t, S...>(false, true, nullptr)};
+
+// Widening its one input in a buffer would take longer than a cheap body does.
+template <class Body, bool Promotes, class... S>
+constexpr const opsmith_row_kernel* narrower_kernels() {
+  if constexpr (Promotes && !OPSMITH_TARGET_IS(baseline) && !Body::kIsCompact && Body::kCost <= 2 &&
+                kLength<typename Body::Sweeps> == 1 &&
+                std::is_same_v<typename Body::ElementInputs, Numbers<0>> &&
+                std::is_same_v<decltype(type_at<0>(TypeList<S...>{})), TypeTag<int64_t>>) {
+    static_assert(OPSMITH_INT64 == sizeof(kNarrower<Body, S...>) / sizeof(opsmith_row_kernel));
+    return kNarrower<Body, S...>;
+  } else {
+    return nullptr;
+  }
 }
 
 }  // namespace rowwise
 
 // For operands that are stored as S. `Shares` says that other dtypes have this body too: where
-// speed matters least, they then have one kernel, for which the core converts.
-template <class Body, bool Shares, class... S>
+// speed matters least, they then have one kernel, for which the core converts. `Promotes` says that
+// the op runs in int64 for any integer.
+template <class Body, bool Shares, bool Promotes, class... S>
 void run_rowwise(void* work) {
   constexpr bool kWidens =
       Shares && (OPSMITH_TARGET_IS(baseline) || Body::kIsCompact) && (is_storage_only<S> || ...);
   static constexpr opsmith_row_kernel kKernel =
       rowwise::describe<Body, std::conditional_t<kWidens, compute_t<S>, S>...>(
-          kWidens, native::Upto<sizeof...(S)>{});
+          kWidens, false, rowwise::narrower_kernels<Body, Promotes, S...>());
   *static_cast<const opsmith_row_kernel**>(work) = &kKernel;
 }
 

@@ -22,10 +22,10 @@ constexpr uint32_t bits_of(Numbers<K...>) {
   return (0u | ... | (1u << K));
 }
 
-template <class Body, int K>
-struct StreamType : decltype(type_at<K>(typename Body::Operands{})) {};
-template <class Body>
-struct StreamType<Body, OPSMITH_KEPT_STREAM> : TypeTag<typename Body::Kept> {};
+template <class Body, class Operands, int K>
+struct StreamType : decltype(type_at<K>(Operands{})) {};
+template <class Body, class Operands>
+struct StreamType<Body, Operands, OPSMITH_KEPT_STREAM> : TypeTag<typename Body::Kept> {};
 
 template <class Body, class S>
 using value_t = typename Body::template Value<S>;
@@ -34,8 +34,9 @@ using value_t = typename Body::template Value<S>;
 template <class Body, int K>
 class Stream {
  public:
-  using S = typename StreamType<Body, K>::type;
-  using Value = value_t<Body, S>;
+  using S = typename StreamType<Body, typename Body::Storage, K>::type;
+  using T = compute_t<typename StreamType<Body, typename Body::Operands, K>::type>;
+  using Value = value_t<Body, T>;
   static constexpr int N = Body::kCount;
 
   Value value;
@@ -61,8 +62,8 @@ class Stream {
   }
 
   OPSMITH_INLINE Value read(int64_t count) const {
-    if (is_whole(count)) return load<S, N>(data_);
-    return load_partial<S, N>(data_, count);
+    if (is_whole(count)) return cast<T>(load<S, N>(data_));
+    return cast<T>(load_partial<S, N>(data_, count));
   }
 
   OPSMITH_INLINE void write(int64_t count) const {
@@ -184,7 +185,7 @@ struct ElementLoops<Body, Sweep, TypeList<R...>, native::Indices<RI...>, TypeLis
     return {span.partials, span.pitch, index, row};
   }
 
-  // Spare lanes repeat the first one's elements. In the last line of strands, their slots have the
+  // Spare lanes repeat the first one's elements. In the last chunk of strands, their slots have the
   // values of other rows, with which those elements might fail a check or never leave a loop.
   template <class S>
   static OPSMITH_INLINE auto row_values(const opsmith_row_span& span, int index, int64_t row) {

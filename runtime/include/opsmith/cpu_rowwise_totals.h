@@ -95,11 +95,21 @@ struct LaneReducer<Extreme<T, Greatest>, Size>
     : std::conditional<is_float<T> && OPSMITH_TARGET_IS(avx2), FloatExtreme<T, Greatest>,
                        Extreme<T, Greatest>> {};
 
-// Whether a key that is not empty is final.
+// A total that reaches this key is settled. It is 0 for a reducer whose totals seldom get that far.
 template <class R>
-inline constexpr bool kSettles = false;
+inline constexpr int kFinalKey = 0;
 template <class Flag>
-inline constexpr bool kSettles<Any<bool, Flag>> = true;
+inline constexpr int kFinalKey<Any<bool, Flag>> = 1;
+template <bool Greatest>
+inline constexpr int kFinalKey<PlaceOfExtreme<uint8_t, Greatest>> = 255;
+
+template <class R>
+inline constexpr bool kSettles = kFinalKey<R> != 0;
+
+template <class R, class Keys>
+OPSMITH_INLINE auto are_final(const Keys& keys) {
+  return keys == Keys(kFinalKey<R>);
+}
 
 // ---- In memory ----------------------------------------------------------------------------------
 
@@ -207,7 +217,7 @@ int32_t merge_chunk(const opsmith_row_span* span, char* totals, const char* part
     auto merged = TotalSlots<R, N>(partials, span->pitch, 0, row).read();
     if (!is_first) merged.merge(slots.read_unfinished());
     slots.write_unfinished(merged);
-    if constexpr (kSettles<R>) is_settled &= !any(merged.key == decltype(merged.key)());
+    if constexpr (kSettles<R>) is_settled &= !any(!are_final<R>(merged.key));
   }
   return is_settled;
 }
@@ -285,7 +295,7 @@ class Tally {
   }
 
   // Where the lanes are the elements of one row.
-  OPSMITH_INLINE bool is_settled() const { return kSettles<R> && any(keys() != Keys()); }
+  OPSMITH_INLINE bool is_settled() const { return kSettles<R> && any(are_final<R>(keys())); }
 
   OPSMITH_INLINE void end_row(const TotalSlots<R, N>& slots, bool leads, bool has_blocks,
                               int64_t start) {

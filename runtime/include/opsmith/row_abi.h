@@ -52,14 +52,14 @@ typedef struct opsmith_row_span {
 
 typedef void (*opsmith_row_stage)(opsmith_row_span* span);
 
-// A few rows that interleave in memory would leave most lanes idle. So each is dealt out among
-// several lanes, its strands, which the kernel takes for rows. A line of the tile holds `run`
-// elements of each of the `rows` rows in turn, and that `repeats` times.
+// A few rows that interleave in memory, or that come in short pieces, would leave most lanes idle.
+// So each is dealt out in strands, which the kernel takes for rows. A tile has `run` strands of
+// each of its `rows` rows in turn, and that `repeats` times.
 typedef struct opsmith_row_strands {
   int64_t run;
   int64_t rows;
   int64_t repeats;
-  int64_t last_repeats;  // In one more line, which is not full. It may be 0.
+  int64_t last_repeats;  // In one more chunk, which only the first strands have. It may be 0.
 } opsmith_row_strands;
 
 // What the core does to the slots of one reduction.
@@ -68,7 +68,7 @@ typedef struct opsmith_row_reducer {
   // element could change it.
   int32_t (*merge)(const opsmith_row_span* span, char* totals, const char* partials,
                    int32_t is_first);
-  // Gives each strand the total of its whole row. `last` has the partials of the last line.
+  // Gives each strand the total of its whole row. `last` has the partials of that last chunk.
   void (*join)(const opsmith_row_span* span, char* totals, const char* last,
                const opsmith_row_strands* strands);
 } opsmith_row_reducer;
@@ -96,11 +96,14 @@ typedef struct opsmith_row_kernel {
   uint8_t locates;          // A total is a position.
   uint8_t reads_positions;  // The body does.
   uint8_t widens;           // Its streams have float32 in place of every half or float8 type.
+  uint8_t is_narrower;      // Its first stream has the dtype by which it is listed in `narrower`.
   int32_t sweep_count;
   const opsmith_row_sweep* sweeps;
   void (*construct)(void* body, const opsmith_argument* arguments, int64_t row_length,
                     int32_t keeps);
   opsmith_row_stage finish;
+  // Null, or by dtype below OPSMITH_INT64: the same kernel for a first operand of that dtype.
+  const struct opsmith_row_kernel* narrower;
 } opsmith_row_kernel;
 
 #ifdef __cplusplus
