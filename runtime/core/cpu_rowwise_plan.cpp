@@ -29,6 +29,7 @@ constexpr int64_t kLongestChunkAcross = 8192;
 constexpr int64_t kBlockAcross = 8;
 
 constexpr int64_t kFewBoxes = 16;
+constexpr int64_t kRowsSummedTogether = 8;
 
 // A box that stays within dim 0 needs no staging. That is worth smaller boxes, unless they are many
 // and tiny. Each of its positions has `depth` elements.
@@ -76,7 +77,7 @@ RowPlan::RowPlan(const Work& work)
 
 // Lanes follow the leader's memory, unless its runs are too short to fill them.
 bool RowPlan::suits_across() const {
-  if (strands) return !has_pieces() || is_short(columns.shape[0]);
+  if (strands) return !has_pieces();
   if (interleaves_rows())
     return 8 * rows.shape[0] >= 3 * kernel.lanes || row_length < 2 * kLongestTransposed;
   const int64_t row_count = rows.size();
@@ -98,8 +99,12 @@ void RowPlan::cut_along(int64_t most_elements) {
     chunks = Cut(columns);
     return;
   }
-  // Rows that share cache lines share a tile.
-  const int64_t together = interleaves_rows() ? rows.shape[0] : 1;
+  // Rows that share cache lines share a tile. So do a few whose terms go to the same totals.
+  int64_t together = interleaves_rows() ? rows.shape[0] : 1;
+  if (together == 1 && summed & elements) {
+    const int64_t fitting = 2 * kSecondCacheTile / element_bytes / row_length;
+    together = std::clamp<int64_t>(fitting, 1, std::min(kRowsSummedTogether, rows.shape[0]));
+  }
   const Route& leader = routes[leader_];
   const bool is_dense = columns.strides[leader_][0] == size_of(leader.own);
   // A buffer stays in the first-level cache, unless a larger one would serve every sweep.
@@ -127,11 +132,12 @@ void RowPlan::cut_along(int64_t most_elements) {
 void RowPlan::cut_across(int64_t most_elements) {
   const int64_t size = size_of(routes[leader_].own);
   const int64_t length = std::max<int64_t>(row_length, 1);
+  const bool is_flat = suits_flat_boxes(rows, length);
   const bool is_in_place =
-      rows.strides[leader_][0] == size && suits_flat_boxes(rows, 2 * length) &&
+      rows.strides[leader_][0] == size && is_flat &&
       (4 * rows.shape[0] >= kernel.lanes || rows.size() <= kFewBoxes * rows.shape[0]);
   int64_t count = kFirstCacheTile / 2 / element_bytes / length;
-  if (interleaves_rows() && (is_in_place || rows.shape[0] >= kernel.lanes)) {
+  if (interleaves_rows() && (is_in_place || (is_flat && rows.shape[0] >= kernel.lanes))) {
     count = std::min(kLongRun / size, rows.shape[0]);
     const int64_t cached = kSecondCacheTile / element_bytes / length;
     if (kernel.sweep_count > 1 && cached * size >= kShortestRun) count = std::min(count, cached);

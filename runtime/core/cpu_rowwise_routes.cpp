@@ -62,8 +62,7 @@ int64_t RowPlan::route_operands(int64_t start) {
     staged |= 1u << k;
     const bool has_lines = contains(elements, k) && (line_stride != 0 || is_summed);
     route.short_rows = nullptr;
-    if (line_stride == size && route.own == route.streamed && lines.least() == lines.largest() &&
-        !is_summed) {
+    if (line_stride == size && route.own == route.streamed && lines.count() == 1 && !is_summed) {
       route.short_rows =
           copy_kernels().short_row_mover(size, lines.largest(), lane_stride, !contains(outputs, k));
     }

@@ -135,7 +135,7 @@ void RowPlan::deal_pieces_of_rows() {
   if (columns.ndim < 2 || interleaves_rows() || rows.ndim == OPSMITH_MAX_DIMS) return;
   const int64_t piece = columns.shape[0], pieces = columns.shape[1];
   if (columns.strides[leader_][0] != size_of(routes[leader_].own)) return;
-  if (piece * rows.shape[0] >= kLeastChunkOfPieces) return;
+  if (is_short(piece) || piece * rows.shape[0] >= kLeastChunkOfPieces) return;
   const int64_t goal = std::min(round_up(kChunkOfPieces / piece, 8), most_rows() / 2);
   int64_t repeats = pieces;
   if (pieces > 2 * goal || row_length < kLeastStrand * pieces) {
