@@ -26,10 +26,11 @@ def promoted(a: int | float, b: int | float) -> tuple[Any, Any]:
 
 def integer_division(a: Any, b: Any) -> tuple[int, int]:
     """Of two integers of one type, the quotient towards zero and its remainder."""
+    whole = quotient(a, b)
+    rest = a - whole * b
     if b == 0:
         raise ZeroDivisionError("integer division or remainder by zero")
-    whole = quotient(a, b)
-    return whole, a - whole * b
+    return whole, rest
 
 
 def opposes(rest: int | float, divisor: int | float) -> bool:

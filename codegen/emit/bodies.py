@@ -25,6 +25,7 @@ from ..ir.op import Kernel, Op, Role, resolved_dtypes
 from ..ir.routes import steps_of
 from ..ir.structure import structure
 from ..passes.dead_code import dependencies
+from ..passes.divergence import decides_alone
 from ..passes.hoist import hoist
 from ..passes.mask import mask
 from ..passes.reductions import row_elements
@@ -36,6 +37,8 @@ from .statements import Printer, type_of
 
 # Loops run an unknown number of times; this stands in for it when work is shared among threads.
 _PASSES_PER_LOOP = 4
+# Costs of a body.
+_CHEAP, _WORTH_COPYING = 8, 350
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,8 @@ class Body:
     setup: list[str]
     # The call operator; for a rowwise op, what gives the per-row outputs after the sweeps.
     main: Method
+    # The same in SIMD form where the second of two inputs is a number, if that is worth its code.
+    beside_number: Method | None
     sweeps: list[Sweep]
     kept: str | None
     has_loops: bool
@@ -83,6 +88,8 @@ class Body:
     reach: Method | None
     # The size of the type that most of its lanes have.
     lane_size: int
+    # Two registers of such lanes would give it too few bools to be worth a pass of its loop.
+    is_short_test: bool
 
     def setup_mentions(self, word: str) -> bool:
         return _mentions(self.setup, word)
@@ -171,7 +178,11 @@ class Bodies:
             outputs = []
             if simd and self.indexed.reaches:
                 reach = struct.method(self.indexed.reaches[kernel], [])
-        main = struct.method(function, [operand.name for operand in outputs])
+        names, beside_number = [operand.name for operand in outputs], None
+        main = struct.method(function, names)
+        is_pointwise = self.op.entry.kind is OpKind.POINTWISE
+        if simd and is_pointwise and self._repays_number(function):
+            beside_number = struct.method(function, names, False, uniform=function.parameters[1:])
 
         storage = _operand_dtypes(self.op, kernel)
         in_lanes = (
@@ -179,6 +190,7 @@ class Bodies:
             for dtype, o in zip(storage, self.op.operands, strict=True)
             if not (o.per_row or o.steers or o.role is Role.COORDINATE)
         )
+        lane_size = _commonest_size([*in_lanes, *struct.lane_types])
         return Body(
             name=struct_name(kernel),
             storage=self._storage(kernel),
@@ -187,11 +199,25 @@ class Bodies:
             uniforms=[f"{value.type.cpp} {name}" for value, name in struct.members.items()],
             setup=struct.setup,
             main=main,
+            beside_number=beside_number,
             sweeps=sweeps,
             kept=kept.cpp if kept else None,
             has_loops=any(isinstance(s, Loop) for s in walk(split.element.body)),
             reach=reach,
-            lane_size=_commonest_size([*in_lanes, *struct.lane_types]),
+            lane_size=lane_size,
+            is_short_test=is_pointwise
+            and lane_size >= 4
+            and main.cost <= _CHEAP
+            and all(value.type is BOOL for value in function.body.yields),
+        )
+
+    def _repays_number(self, function: Function) -> bool:
+        """In a cheap body the test for a repeated input would show. In others, its masks would."""
+        if len(function.parameters) != 2 or len(function.body.yields) != 1:
+            return False
+        work, is_derived = cost(function.body), bool(steps_of(self.op.entry.signature.name)[0])
+        return work <= _CHEAP or (
+            work <= _WORTH_COPYING and not is_derived and decides_alone(function, 1)
         )
 
     def _sweep_methods(self, cut: Sweeps, struct: _Struct) -> list[Sweep]:
@@ -240,10 +266,15 @@ class _Struct:
         self.setup = printer.lines([*self.members.values()], are_references=False)
 
     def method(
-        self, function: Function, outputs: Sequence[str], is_hot: bool = True, given: str = "total"
+        self,
+        function: Function,
+        outputs: Sequence[str],
+        is_hot: bool = True,
+        given: str = "total",
+        uniform: Sequence[Var] = (),
     ) -> Method:
         """`given` names the parameters that have no name of their own."""
-        function = mask(function) if self.simd else function
+        function = mask(function, uniform) if self.simd else function
         body, printer = function.body, self._printer(function)
         statements = printer.statements
         if is_hot and self.simd:

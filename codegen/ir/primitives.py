@@ -188,6 +188,7 @@ QUOTIENT = Primitive(
     "quotient",
     {Kind.INTEGER: "quotient({0}, {1})"},
     cost=30,
+    scalar_operands=[1],
     is_function=True,
     on_integers=lambda a, b: b and abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1),
 )

@@ -37,3 +37,16 @@ def varying_values(
             varying.add(value)
             pending += users.get(value, ())
     return varying
+
+
+def decides_alone(function: Function, number: int) -> bool:
+    """Whether a branch or a loop that every element meets depends on just this parameter."""
+    parameter = function.parameters[number]
+    others = varying_values(function, (p for p in function.parameters if p is not parameter))
+    own = varying_values(function, [parameter]) - others
+    tests = (
+        statement.condition if isinstance(statement, If) else statement.carried[0]
+        for statement in function.body.statements
+        if isinstance(statement, If | Loop)
+    )
+    return not own.isdisjoint(tests)

@@ -6,7 +6,7 @@ of them does, which is why a failed check inside it needs no mask of its own.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from ..dtypes import BOOL
 from ..ir import primitives
@@ -32,11 +32,13 @@ from .narrowing import narrowed
 from .rewriter import Rewriter
 
 
-def mask(function: Function) -> Function:
-    sizes = [seed.type.size for seed in set(_seeds(function)).intersection(uses(function.body))]
-    varying = varying_values(function, _seeds(function))
-    if (narrow := narrowed(function, varying, max(sizes, default=1))) is not function:
-        function, varying = narrow, varying_values(narrow, _seeds(narrow))
+def mask(function: Function, uniform: Container[Var] = ()) -> Function:
+    """The parameters in `uniform` stay scalar."""
+    seeds = _seeds(function, uniform)
+    varying = varying_values(function, seeds)
+    lane_size = max((v.type.size for v in set(uses(function.body)) if v in seeds), default=1)
+    if (narrow := narrowed(function, varying, lane_size)) is not function:
+        function, varying = narrow, varying_values(narrow, _seeds(narrow, uniform))
     masker = _Masker(varying)
     parameters = masker.fresh(function.parameters)
     masker.rename(function.parameters, parameters)
@@ -45,9 +47,9 @@ def mask(function: Function) -> Function:
     return without_dead_code(Function(parameters, body))
 
 
-def _seeds(function: Function) -> list[Var]:
+def _seeds(function: Function, uniform: Container[Var]) -> set[Value]:
     loads = applications(function.body, primitives.LOAD_LANES, primitives.ROW_ITEM)
-    return [*function.parameters, *(load.results[0] for load in loads)]
+    return {*(p for p in function.parameters if p not in uniform), *(s.results[0] for s in loads)}
 
 
 def _is_vector(value: Value) -> bool:

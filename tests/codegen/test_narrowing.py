@@ -14,6 +14,9 @@ BODIES = {
     "bools": "((x > 0) < (y > 0)) - (3 if x > y else -(y > 1)) * ((x > 2) - (y > 3) >= k)",
     "lowered": "min(x, k)",
     "raised": "max(k, x)",
+    "divided": "x // (k + (k == 0))",
+    "left": "x % (k + (k == 0))",
+    "chosen": "k * (x > y) - (x < 0) if y > 1 else k",
 }
 
 
@@ -33,7 +36,18 @@ def test_values_are_pythons(schema, name, dtype):
     values = [limits.min, limits.min + 1, 0, 1, 2, 3, 4, limits.max - 1, limits.max]
     x, y = (grid.ravel() for grid in np.meshgrid(*[np.array(values, dtype)] * 2))
     body = eval(f"lambda x, y, k: {BODIES[name]}")
-    for k in (*values, -1, limits.min - 1, limits.max + 1, 2**32 + 1, -(2**63), 2**63 - 1):
+    for k in (
+        *values,
+        -1,
+        -3,
+        128,
+        2**15,
+        limits.min - 1,
+        limits.max + 1,
+        2**32 + 1,
+        -(2**63),
+        2**63 - 1,
+    ):
         expected = [body(*pair, k) for pair in zip(x.tolist(), y.tolist(), strict=True)]
         np.testing.assert_array_equal(op(x, y, k), np.array(expected).astype(dtype), f"k = {k}")
 

@@ -107,10 +107,14 @@ void run_floats(const Input& input) {
 
 template <class S>
 void run_integers(const Input& input) {
+  // Each run of this many elements is divided by its first divisor.
+  constexpr int kRun = 64;
+  static const char* const first = input.data;
   BINARY(add);
   BINARY(subtract);
   BINARY(multiply);
   BINARY(quotient);
+  RUN("quotient_uniform", S, quotient(a, load<S>(y - (x - first) % (kRun * sizeof(S)))));
   BINARY(bit_and);
   BINARY(bit_or);
   BINARY(bit_xor);

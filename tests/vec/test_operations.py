@@ -54,6 +54,8 @@ def inputs() -> dict[np.dtype, np.ndarray]:
         else:
             a[-2:], b[-2:] = np.iinfo(dtype).min, np.array([-1, 0]).astype(dtype)
             c[::3] = 0
+            b[-512::64] = np.array([0, 1, 2, 3, 7, -1, -7, -(2**63)]).astype(dtype)
+            a[-511::64] = np.array(-1).astype(dtype) if dtype.kind == "u" else np.iinfo(dtype).min
         found[dtype] = np.concatenate([a, b, c])
     return found
 
@@ -82,11 +84,16 @@ def float_results(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> dict[str, np.n
     }
 
 
-def integer_results(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> dict[str, np.ndarray]:
+def quotients(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     pairs = zip(a.tolist(), b.tolist(), strict=True)
-    quotients = [math.trunc(Fraction(x, y)) % 2**64 if y else 0 for x, y in pairs]
+    wrapped = [math.trunc(Fraction(x, y)) % 2**64 if y else 0 for x, y in pairs]
+    return np.array(wrapped, np.uint64).astype(a.dtype)
+
+
+def integer_results(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> dict[str, np.ndarray]:
     results = {
-        "quotient": np.array(quotients, np.uint64).astype(a.dtype),
+        "quotient": quotients(a, b),
+        "quotient_uniform": quotients(a, b[::64].repeat(64)),
         "bit_and": a & b,
         "bit_or": a | b,
         "bit_xor": a ^ b,

@@ -47,10 +47,10 @@ struct Input {
 
   OPSMITH_INLINE Input(char* data, int64_t step) : data(data), repeats(step == 0) {}
 
-  OPSMITH_INLINE Value repeated() const { return Value(load<compute_t<S>>(data)); }
+  OPSMITH_INLINE compute_t<S> number() const { return load<compute_t<S>>(data); }
 
   OPSMITH_INLINE Value argument(int64_t done, int64_t left) const {
-    if (__builtin_expect(repeats, 0)) return repeated();
+    if (__builtin_expect(repeats, 0)) return Value(number());
     return Transfer<S, Value, N>::read(data + done * sizeof(S), left);
   }
 
@@ -71,9 +71,6 @@ struct Output {
   }
 };
 
-// In a body this cheap, the branches around a repeated input would take half the time.
-constexpr int kCheapCost = 8;
-
 template <class Body, class Storage, class Numbers>
 struct Loop;
 
@@ -84,8 +81,6 @@ struct Loop<Body, TypeList<S...>, native::Indices<K...>> {
   // Without masks, a last vector that overlaps the one before is quicker than a partial one. It
   // cannot be used in place.
   static constexpr bool kPrefersWhole = N > 1 && !OPSMITH_TARGET_IS(avx512);
-  static constexpr bool kIsCheapBinary = N > 1 && Body::kCost <= kCheapCost&& Body::kInputs == 2 &&
-                                         sizeof...(S) == 3;
 
   template <int Number, class T, class Value = typename lanes_of_t<Body>::template Value<T>>
   using Operand =
@@ -103,7 +98,8 @@ struct Loop<Body, TypeList<S...>, native::Indices<K...>> {
         kPrefersWhole && last >= 0 && !((K >= Body::kInputs && is_read(span, span.data[K])) || ...);
     for (int64_t rows = span.rows;;) {
       int64_t done = 0;
-      if constexpr (kIsCheapBinary) done = run_beside_number(body, last, span.fault, operands...);
+      if constexpr (Body::kTakesNumber)
+        done = run_beside_number(body, last, span.fault, operands...);
       do {
         int64_t left = N;
         if (__builtin_expect(done > last, 0)) {
@@ -133,7 +129,7 @@ struct Loop<Body, TypeList<S...>, native::Indices<K...>> {
                                                   const Second& second, Result& result) {
     int64_t done = 0;
     if (first.repeats || !second.repeats) return done;
-    for (const auto number = second.repeated(); done < last; done += N) {
+    for (const auto number = second.number(); done < last; done += N) {
       body(first.argument(done, N), number, result.value, fault);
       result.finish(done, N);
     }
@@ -146,8 +142,14 @@ using loop_t = Loop<Body, TypeList<S...>, native::Upto<sizeof...(S)>>;
 
 // ---- Half types, by way of the loop for float32 -------------------------------------------------
 
-// Converting through buffers takes a few operations, which a body that costs this much hides.
-constexpr int kWorthSharing = OPSMITH_TARGET_IS(baseline) ? 0 : 100;
+// Converting through buffers takes a few operations, which a body that costs this much hides. AVX2
+// rounds to bfloat16 in a long chain of steps, which is better kept apart from all but short
+// bodies.
+template <class... S>
+constexpr int worth_sharing() {
+  if (OPSMITH_TARGET_IS(baseline)) return 0;
+  return OPSMITH_TARGET_IS(avx2) && (std::is_same_v<S, bfloat16> || ...) ? 6 * sizeof...(S) : 100;
+}
 
 template <class To, class From>
 OPSMITH_OUT_OF_LINE void convert(char* target, const char* source, int64_t count) {
@@ -212,7 +214,8 @@ void run_shared(void* work) {
 // The kernel for operands that are stored as S. `Shares` says that other dtypes have this body too.
 template <class Body, bool Shares, class... S>
 constexpr opsmith_cpu_kernel pointwise_kernel() {
-  if constexpr (Shares && Body::kCost >= pointwise::kWorthSharing && (is_storage_only<S> || ...)) {
+  if constexpr (Shares && Body::kCost >= pointwise::worth_sharing<S...>() &&
+                (is_storage_only<S> || ...)) {
     return pointwise::run_shared<Body, S...>;
   } else {
     return pointwise::loop_t<Body, S...>::run;

@@ -7,6 +7,7 @@
 //   flag_t<W>, compare, any_flag, flag, with_flag, splat_flag, flags_and/or/xor/not
 //   blend, keep, increment                 where flags are set
 //   fma, sqrt, round, lesser, greater      on floats
+//   multiply_words                         on integers
 //   widen, narrow, narrow_pair             between lane widths
 //   to_float, truncate                     between integers and floats of one width
 //   load_low, load_first, store_first      part of a register

@@ -24,6 +24,11 @@ OPSMITH_INLINE bool any_flag(Flags<W> flags) {
   }
 }
 
+// The whole products of the low 4 bytes of each lane.
+OPSMITH_INLINE Reg<uint64_t> multiply_words(Reg<uint64_t> a, Reg<uint64_t> b) {
+  return (a & 0xffffffff) * (b & 0xffffffff);
+}
+
 // The target defines these: both work on the low lanes, between float and double or float16.
 template <class To, class From>
 Reg<To> widen_float(Reg<From> x);

@@ -76,6 +76,13 @@ OPSMITH_INLINE Reg<T> fma(Reg<T> a, Reg<T> b, Reg<T> c) {
 #endif
 }
 
+// The whole products of the low 4 bytes of each lane.
+OPSMITH_INLINE Reg<uint64_t> multiply_words(Reg<uint64_t> a, Reg<uint64_t> b) {
+  Reg<uint64_t> result;
+  asm("vpmuludq %2, %1, %0" : "=v"(result) : "v"(a), OPSMITH_SOURCE(b));
+  return result;
+}
+
 // Converts the register's `Slice`th group of lanes to a wider type.
 template <class To, class From, int Slice>
 OPSMITH_INLINE Reg<To> widen_numbers(Reg<From> whole) {
