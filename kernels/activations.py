@@ -10,13 +10,13 @@ from .double_word import (
 )
 from .entropy import plus_log1p_exp
 from .error_function import (
+    FLAT_FROM,
     NORMAL_FADED_FROM,
+    NORMAL_PEAK,
     half_square,
     inverse_normal_ratio,
-    ndtr,
     normal_density,
     normal_tail,
-    within,
 )
 from .exponential import (
     DECAYED_FROM,
@@ -34,7 +34,7 @@ from .exponential import (
     wide_exp,
     wide_remainder,
 )
-from .floats import EXPONENT_ROUNDER, power_from_sum
+from .floats import EXPONENT_ROUNDER, power_from_sum, within
 from .operators import clamp, copysign, isfinite
 from .polynomials import series
 from .primitives import by_dtype, derivative, fma, greater, lesser
@@ -121,8 +121,11 @@ def silu(x: float) -> float:
 
 @derivative(x=lambda x: normal_density(x) * (2.0 - lesser(NORMAL_FADED_FROM**2, x * x)))
 def gelu_slope(x: float) -> float:
-    x = within(x, NORMAL_FADED_FROM)
-    return fma(x, normal_density(x), ndtr(x))
+    """`ndtr(x) + x normal_density(x)`, with one Gaussian. Its values at x and -x add up to 1."""
+    size = lesser(NORMAL_FADED_FROM, abs(lesser(FLAT_FROM, x)))
+    factor = fma(size, -NORMAL_PEAK, 0.5 / inverse_normal_ratio(size))
+    below = times_decay(factor, half_square(size))
+    return 1.0 - below if x > 0.0 else below
 
 
 @derivative(x=lambda x: gelu_slope(x))
@@ -184,6 +187,8 @@ def gelu(x: float, approximate: str = "none") -> float:
 def softplus_slope(x: float, beta: float) -> float:
     high, low = two_product(x, beta)
     share = sigmoid(high)
+    if beta == 1.0:
+        return share
     return fma(share * (1.0 - share), low, share) if isfinite(high) else share
 
 

@@ -5,6 +5,7 @@ Precision and conventions are those of recurrences.py.
 """
 
 from .double_word import narrow, ordered_two_sum, two_sum, wide_add, wide_multiply, wide_scale
+from .floats import is_odd
 from .operators import isfinite
 from .primitives import derivative, dtype_of, float64, floor, inf, nan, trunc
 from .recurrences import combine, with_conventions
@@ -28,7 +29,7 @@ def first_terms(x: float, kind: str, shifted: bool) -> tuple[tuple[float, float]
 
 def or_infinity(result: float, x: float, n: float) -> float:
     """Terms that overflow leave a NaN. The factor x gives the infinity's derivative a sign."""
-    return result if isfinite(result) else (x if n > 2.0 * floor(0.5 * n) else abs(x)) * inf
+    return result if isfinite(result) else (x if is_odd(n) else abs(x)) * inf
 
 
 def ladder(x: float, n: float, kind: str, shifted: bool, wide: bool) -> float:

@@ -16,7 +16,7 @@ from .error_function_coefficients import (
     SQRT_PI,
 )
 from .exponential import DECAYED_FROM, times_decay, wide_exp
-from .floats import EXPONENT_ROUNDER, flip_sign, power_from_sum
+from .floats import EXPONENT_ROUNDER, flip_sign, power_from_sum, within
 from .logarithm import log1p_of_moderate
 from .polynomials import long_polynomial, rational
 from .primitives import by_dtype, derivative, fma, greater, lesser, pi, polynomial, to_bits
@@ -34,10 +34,6 @@ FLAT_FROM = 9.0
 TWO_OVER_SQRT_PI: float = 2.0 / pi**0.5
 NORMAL_PEAK = (2.0 * pi) ** -0.5
 SQRT_HALF = 0.5**0.5
-
-
-def within(x: float, limit: float) -> float:
-    return greater(-limit, lesser(limit, x))
 
 
 def inverse_erfcx(x: float) -> float:

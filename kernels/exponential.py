@@ -5,10 +5,17 @@ code then tests its lanes once, where an early return would test them for each s
 """
 
 from .coefficients import EXP2_SERIES, EXPM1_SERIES, LN2, LOG2_E, TANH_SERIES
-from .floats import EXPONENT_BIAS, EXPONENT_ROUNDER, flip_sign, power_from_sum, scale_in_steps
+from .floats import (
+    EXPONENT_BIAS,
+    EXPONENT_ROUNDER,
+    flip_sign,
+    power_from_sum,
+    scale_in_steps,
+    within,
+)
 from .operators import copysign
 from .polynomials import odd_series, series
-from .primitives import by_dtype, derivative, floor, fma, greater, lesser, polynomial, to_bits
+from .primitives import by_dtype, derivative, floor, fma, lesser, polynomial, to_bits
 
 # Up to here, exp(x) and exp(-x) are both normal.
 NORMAL_UP_TO = by_dtype(float32=87.0, float64=708.0)
@@ -45,13 +52,9 @@ def exp_near_zero(r: float) -> float:
     return fma(fma(polynomial(r, EXPM1_SERIES), r, 1.0), r, 1.0)
 
 
-def saturated(x: float) -> float:
-    return greater(-SATURATED_FROM, lesser(SATURATED_FROM, x))
-
-
 def exp_parts(x: float) -> tuple[float, float]:
     """y and k such that `exp(x) = y 2^k`, or that overflow or underflow as it does."""
-    x = saturated(x)
+    x = within(x, SATURATED_FROM)
     k, _ = nearest_power(x)
     return exp_near_zero(exp_remainder(x, k)), k
 
@@ -65,7 +68,7 @@ def wide_exp(x: tuple[float, float]) -> float:
     k, power = nearest_power(x[0])
     usual = power * exp_near_zero(wide_remainder(x, k))
     if abs(x[0]) > NORMAL_UP_TO:
-        high = saturated(x[0])
+        high = within(x[0], SATURATED_FROM)
         k, _ = nearest_power(high)
         r = wide_remainder((high, x[1] if high == x[0] else 0.0), k)
         return scale_in_steps(exp_near_zero(r), k)
@@ -99,7 +102,7 @@ def exp2(x: float) -> float:
     y, total = exp2_parts(x)
     usual = y * power_from_sum(total)
     if abs(x) > EXPONENT_BIAS - 1:
-        y, total = exp2_parts(greater(-1.5 * EXPONENT_BIAS, lesser(1.5 * EXPONENT_BIAS, x)))
+        y, total = exp2_parts(within(x, 1.5 * EXPONENT_BIAS))
         return scale_in_steps(y, total - EXPONENT_ROUNDER)
     return usual
 

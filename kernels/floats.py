@@ -1,12 +1,13 @@
 """The layout of float32 and float64, and the bit tricks that rest on it."""
 
-from .primitives import by_dtype, floor, from_bits, to_bits
+from .primitives import by_dtype, floor, from_bits, greater, lesser, to_bits, uint32, uint64
 
 FRACTION_BITS = by_dtype(float32=23, float64=52)
 EXPONENT_BIAS = by_dtype(float32=127, float64=1023)
 ONE_BITS = EXPONENT_BIAS << FRACTION_BITS
 EXPONENT_MASK = -1 << FRACTION_BITS
 SIGN_BIT = by_dtype(float32=-(1 << 31), float64=-(1 << 63))
+UNSIGNED = by_dtype(float32=uint32, float64=uint64)
 SMALLEST_NORMAL = by_dtype(float32=2.0**-126, float64=2.0**-1022)
 LARGEST = by_dtype(float32=(2.0 - 2.0**-23) * 2.0**127, float64=(2.0 - 2.0**-52) * 2.0**1023)
 
@@ -44,6 +45,16 @@ def rough_half_inverse(x: float) -> float:
 def flip_sign(x: float, bits: int) -> float:
     """x, negated if the top bit of `bits` is set."""
     return from_bits(to_bits(x) ^ (bits & SIGN_BIT))
+
+
+def within(x: float, limit: float) -> float:
+    """x, brought to between `-limit` and `limit`. NaN stays."""
+    return greater(-limit, lesser(limit, x))
+
+
+def is_odd(n: float) -> bool:
+    """Of a finite whole number."""
+    return n > 2.0 * floor(0.5 * n)
 
 
 def is_outside(x: float, low: float, high: float) -> bool:

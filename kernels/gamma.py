@@ -8,7 +8,6 @@ from .coefficients import LN2
 from .floats import is_outside
 from .gamma_coefficients import (
     COSECANT_SERIES,
-    COTANGENT_SERIES,
     DIGAMMA_RATIO,
     DIGAMMA_RESIDUE,
     DIGAMMA_ROOT,
@@ -20,6 +19,7 @@ from .gamma_coefficients import (
     STIRLING_SERIES,
     TRIGAMMA_RATIO,
 )
+from .half_turns import offset_from_whole, pi_cot_pi
 from .logarithm import log, log1p_of_moderate, log_parts
 from .polygamma import polygamma
 from .polynomials import odd_series, rational
@@ -30,17 +30,6 @@ ASYMPTOTIC_FROM = by_dtype(float32=2.0**30, float64=2.0**60)
 
 # LGAMMA_RATIO serves lgamma(1 + d) up to this d, and Stirling's series beyond it.
 STIRLING_FROM = 5.0
-
-
-def offset_from_whole(x: float) -> float:
-    return x - round(x)
-
-
-def pi_cot_pi(r: float) -> float:
-    """`pi cot(pi r)` for `|r| <= 1/2`, with its zeros factored out."""
-    square = r * r
-    zeros = fma(-4.0 * r, r, 1.0)
-    return fma(zeros * square, polynomial(square, COTANGENT_SERIES), zeros) / r
 
 
 def digamma_of_positive(x: float, from_root: float) -> float:

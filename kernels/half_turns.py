@@ -2,10 +2,21 @@
 
 from .coefficients import SINC_SLOPE_SERIES
 from .floats import flip_sign
-from .gamma_coefficients import SINE_SERIES
+from .gamma_coefficients import COTANGENT_SERIES, SINE_SERIES
 from .operators import isinf
 from .polynomials import odd_series
 from .primitives import derivative, fma, lesser, pi, polynomial, to_bits
+
+
+def offset_from_whole(x: float) -> float:
+    return x - round(x)
+
+
+def pi_cot_pi(r: float) -> float:
+    """`pi cot(pi r)` for `|r| <= 1/2`, with its zeros factored out."""
+    square = r * r
+    zeros = fma(-4.0 * r, r, 1.0)
+    return fma(zeros * square, polynomial(square, COTANGENT_SERIES), zeros) / r
 
 
 def within_turn(x: float) -> float:

@@ -12,7 +12,7 @@ from .coefficients import (
     LOG2_E,
 )
 from .exponential import SATURATED_FROM, sigmoid_slope
-from .floats import EXPONENT_ROUNDER, ROUNDER, flip_sign, power_from_sum
+from .floats import EXPONENT_ROUNDER, ROUNDER, flip_sign, power_from_sum, within
 from .logarithm import log1p_by_series, log_by_series
 from .polynomials import odd_series, rational
 from .primitives import derivative, fma, greater, lesser, pi, polynomial, to_bits
@@ -45,7 +45,7 @@ def sigmoid_for_halves(x: float) -> float:
 
 @derivative(x=lambda x: 4.0 * sigmoid_slope(2.0 * x))
 def tanh_for_halves(x: float) -> float:
-    x = greater(-TANH_FLAT_FROM, lesser(TANH_FLAT_FROM, x))
+    x = within(x, TANH_FLAT_FROM)
     return x * rational(x * x, HALF_TANH_RATIO)
 
 

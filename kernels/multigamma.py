@@ -2,8 +2,9 @@
 
 from .double_word import narrow, two_sum, wide_add, wide_multiply
 from .floats import WHOLE_FROM
-from .gamma import digamma, lgamma, offset_from_whole, pi_cot_pi
+from .gamma import digamma, lgamma
 from .gamma_coefficients import SINE_SERIES
+from .half_turns import offset_from_whole, pi_cot_pi
 from .incomplete_gamma_coefficients import LOG_PI
 from .logarithm import log
 from .operators import isfinite, isnan

@@ -1,8 +1,6 @@
-"""Operators that are more than one primitive, and the small functions that every body needs."""
+"""The small functions that every body needs: tests, signs, extremes and choices."""
 
-from .division import floor_divide, remainder
 from .floats import SIGN_BIT
-from .powers import pow
 from .primitives import (
     cast,
     derivative,
@@ -94,22 +92,3 @@ def sign(x: int | float) -> float:
 
 def where(condition: bool, chosen: int | float, other: int | float) -> float:
     return chosen if condition else other
-
-
-# What `//`, `%` and `**` mean, for two numbers of one type.
-
-
-def _floor_division(a: int | float, b: int | float) -> float:
-    return floor_divide(a, b)
-
-
-def _modulo(a: int | float, b: int | float) -> float:
-    rest = remainder(a, b)
-    # As in Python, a zero has the divisor's sign. Unlike `copysign`, sums keep the gradient there.
-    return (rest + 0.0 if b > 0.0 else -(0.0 - rest)) if is_floating(rest) else rest
-
-
-def _power(a: int | float, b: int | float) -> float:
-    if not is_floating(b) and b < 0:
-        raise ValueError("a negative power of an integer; write the base as a float")
-    return pow(a, b)

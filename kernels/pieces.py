@@ -7,10 +7,9 @@ constant term, which is nearly exact, and a far smaller rest. A product with it 
 
 from .coefficients import EXPM1_SERIES, LN2
 from .exponential import SATURATED_FROM, nearest_power
-from .floats import FRACTION_BITS, scale_in_steps
+from .floats import FRACTION_BITS, UNSIGNED, scale_in_steps, within
 from .polynomials import series
-from .primitives import bitcast, fma, greater, int32, lesser
-from .roots import UNSIGNED
+from .primitives import bitcast, fma, int32
 
 # From here, a product with exp(x) overflows or underflows even if its other factor is far from 1.
 PRODUCT_SATURATED_FROM = SATURATED_FROM + 32.0
@@ -49,7 +48,7 @@ def exp_product(
     value: tuple[float, float], x: float, low: float = 0.0
 ) -> tuple[tuple[float, float], float]:
     """A pair and a whole k such that `value * exp(x + low)` is the pair times 2^k."""
-    limited = greater(-PRODUCT_SATURATED_FROM, lesser(PRODUCT_SATURATED_FROM, x))
+    limited = within(x, PRODUCT_SATURATED_FROM)
     k, _ = nearest_power(limited)
     r = fma(k, -LN2[0], limited) + fma(k, -LN2[1], low if limited == x else 0.0)
     return times_exp_near_zero(value, r), k

@@ -17,7 +17,7 @@ from .double_word import (
     wide_square,
 )
 from .floats import LARGEST
-from .gamma import digamma, offset_from_whole, trigamma
+from .gamma import digamma, trigamma
 from .gamma_coefficients import (
     E_SQRT_TWO_PI,
     EULER_MACLAURIN,
@@ -26,6 +26,7 @@ from .gamma_coefficients import (
     INVERSE_FACTORIALS,
     ODD_DERIVATIVES,
 )
+from .half_turns import offset_from_whole
 from .operators import isnan
 from .primitives import by_dtype, derivative, fma, inf, lesser, polynomial
 

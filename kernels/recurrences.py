@@ -14,6 +14,7 @@ from .double_word import (
     wide_multiply,
     wide_scale,
 )
+from .floats import within
 from .operators import isfinite
 from .primitives import (
     derivative,
@@ -110,7 +111,7 @@ def short_recurrence(family: str, x: float, n: float, order: int, wide: bool) ->
 
 
 def long_recurrence(family: str, x: float, n: float, order: int) -> float:
-    limited = greater(-LINEAR_FROM, lesser(LINEAR_FROM, x))
+    limited = within(x, LINEAR_FROM)
     last, before = (float(START * START), float(0)), (float(0), float(0))
     scale, k = float(1.0 / START), float(0)
     while k < n:

@@ -1,7 +1,7 @@
 """The reciprocal square root, and the root of a sum of squares."""
 
 from .coefficients import RSQRT_ESTIMATE
-from .floats import EXPONENT_BIAS, FRACTION_BITS, SMALLEST_NORMAL, WHOLE_FROM, is_outside
+from .floats import EXPONENT_BIAS, FRACTION_BITS, SMALLEST_NORMAL, UNSIGNED, WHOLE_FROM, is_outside
 from .operators import copysign, isinf
 from .primitives import (
     bitcast,
@@ -12,11 +12,7 @@ from .primitives import (
     inf,
     polynomial,
     sqrt,
-    uint32,
-    uint64,
 )
-
-UNSIGNED = by_dtype(float32=uint32, float64=uint64)
 
 # Less half the bits of x, this is a float y with 3/4 <= x y^2 <= 27/32, the narrowest such range.
 GUESS_BITS = (6 * EXPONENT_BIAS - 1) << (FRACTION_BITS - 2)

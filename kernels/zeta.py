@@ -5,8 +5,9 @@ double words.
 """
 
 from .double_word import narrow, ordered_two_sum, two_sum, wide_add, wide_divide, wide_multiply
-from .gamma import offset_from_whole
+from .floats import is_odd
 from .gamma_coefficients import EULER_MACLAURIN
+from .half_turns import offset_from_whole
 from .logarithm import wide_log
 from .operators import isnan
 from .pieces import times_exp
@@ -60,7 +61,7 @@ def zeta(s: float, q: float) -> float:
     """
     exponent, r = lesser(SATURATED_EXPONENT, s), offset_from_whole(q)
     reflected = q < 0.0 and abs(r) > 0.0 and s == floor(s)
-    sign = -1.0 if exponent > 2.0 * floor(0.5 * exponent) else 1.0
+    sign = -1.0 if is_odd(exponent) else 1.0
     # At a half the terms of an odd power cancel in pairs, even where they overflow.
     part = 0.0 if reflected and not (sign < 0.0 and abs(r) == 0.5) else 2.0
     result = float(0)

@@ -235,7 +235,8 @@ class Globals:
         return Globals(self.compiler, [])
 
     def operator(self, name: str) -> Helper:
-        helper = self.compiler.modules.built_in("operators").names[name]
+        modules = self.compiler.modules
+        helper = modules.find(modules.built_in("syntax"), name)
         assert isinstance(helper, Helper)
         return helper
 
