@@ -51,15 +51,16 @@
 - func: add(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor
   doc: "`self + alpha * other`, with the product not rounded."
   dtypes: all
+  helpers: kernels/operators.py
   pointwise: |
     if T == bool:
         return self or (other and alpha != 0)
-    return self + other if alpha == 1 else fma(alpha, other, self)
+    return self + other if not is_floating(self) and alpha == 1 else fma(alpha, other, self)
 
 - func: sub(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor
   doc: "`self - alpha * other`, with the product not rounded."
-  dtypes: numeric
-  pointwise: self - other if alpha == 1 else fma(-alpha, other, self)
+  <<: &on_numbers {dtypes: numeric, helpers: kernels/operators.py}
+  pointwise: self - other if not is_floating(self) and alpha == 1 else fma(-alpha, other, self)
 
 - func: mul(Tensor self, Tensor other) -> Tensor
   doc: The product.
@@ -123,7 +124,7 @@
 
 - func: floor(Tensor self) -> Tensor
   doc: The greatest whole number that is not above `self`.
-  <<: &on_numbers {dtypes: numeric, helpers: kernels/operators.py}
+  <<: *on_numbers
   pointwise: floor(self) if is_floating(self) else self
 
 - func: ceil(Tensor self) -> Tensor
