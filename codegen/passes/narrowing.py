@@ -93,7 +93,7 @@ class _Narrower(Rewriter):
         if len(known) < len(old.operands):
             return self._beside_uniform(old)
         common = self._holding(*(end for b in known for end in (b.least, b.greatest)))
-        return common and self._in_type(old, [bounds.value for bounds in known], common)
+        return self._in_type(old, [bounds.value for bounds in known], common) if common else None
 
     def _write_beside(self, old: Apply) -> None:
         (result,), primitive, source = old.results, old.primitive, old.operands[0].type
