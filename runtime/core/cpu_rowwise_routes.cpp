@@ -18,6 +18,7 @@ constexpr int64_t kFewElements = 2048;
 constexpr int64_t kBeyondSecondCache = 2 << 20;
 constexpr int64_t kLargestPrefetchedTile = 512 << 10;
 constexpr int64_t kBytesAhead = 8192;
+constexpr int64_t kBytesAlongLines = 1024;
 constexpr int64_t kLinesAhead = 8;
 
 // A box has either of two counts of lanes, and of lines.
@@ -214,6 +215,9 @@ void RowPlan::plan_prefetches(int64_t element_count) {
       const bool is_one_run = has_no_gaps || (!is_across && along > 0 && along <= 2 * size);
       if (!is_one_run || (route.short_rows && kernel.sweep_count == 1)) return;
       if (!stays_cached) route.to_next_elements = chunks.step_of(k);
+    } else if (!has_no_gaps && stays_cached && is_across &&
+               tiles.largest() * size >= 2 * kBytesAlongLines) {
+      route.to_next_elements = kBytesAlongLines;  // Each line goes on in the next tile.
     } else if (has_no_gaps || !stays_cached) {
       const int64_t line = is_across ? route.stride : 0;
       route.to_next_elements =
