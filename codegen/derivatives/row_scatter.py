@@ -6,15 +6,15 @@ positions alone, and otherwise every position in the row.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ..dtypes import BOOL, INT64, DType
 from ..ir import primitives
 from ..ir.builder import constant
-from ..ir.nodes import Apply, Block, Const, Function, Loop, Value, Var, walk
+from ..ir.nodes import Apply, Block, Const, Function, If, Loop, Value, Var, is_undefined, walk
 from ..ir.op import Operand
-from ..ir.primitives import ADD, SUBTRACT, XOR, Place
+from ..ir.primitives import ADD, MULTIPLY, SELECT, SUBTRACT, XOR, Place
 from ..passes.dead_code import dependencies
 from ..passes.reductions import lift_reductions, values_along_row
 from ..passes.rewriter import Rewriter, fresh
@@ -22,6 +22,9 @@ from ..passes.simplify import simplify
 from ..schema.model import DTypeSource
 from .reverse import WithoutEffects
 from .terms import Terms
+
+# Each doubles the positions to ask, and the code that asks them.
+_MOST_NESTED_CHOICES = 3
 
 
 def with_shares_collected(
@@ -44,6 +47,16 @@ def with_shares_collected(
     )
 
 
+def _sides_of_choices(body: Block) -> Iterator[tuple[Value, Sequence[Value]]]:
+    for statement in walk(body):
+        if isinstance(statement, Apply) and statement.primitive is SELECT:
+            yield statement.results[0], statement.operands[1:]
+        elif isinstance(statement, If):
+            yields = (block.yields for block in statement.blocks)
+            for result, *sides in zip(statement.results, *yields, strict=True):
+                yield result, [side for side in sides if not is_undefined(side)]
+
+
 class _Collector:
     def __init__(
         self, function: Function, inputs: Sequence[Operand], dtypes: Mapping[DTypeSource, DType]
@@ -59,6 +72,7 @@ class _Collector:
         self.along = values_along_row(self.function, elements)
         applied = (s for s in walk(self.function.body) if isinstance(s, Apply) and s.results)
         self.definitions: dict[Value, Apply] = {s.results[0]: s for s in applied}
+        self.sides = dict(_sides_of_choices(self.function.body))
         self.copier = Rewriter()
         self.copier.builder = self.terms = Terms()
 
@@ -67,11 +81,8 @@ class _Collector:
         length = terms.apply(primitives.ROW_LENGTH, type=INT64)
         needed = dependencies(self.function.body, [share])
         tests = (s for s in self.definitions.values() if self.target in s.operands and s in needed)
-        places = [
-            self._solved(k, self.position) for k in dict.fromkeys(s.operands[0] for s in tests)
-        ]
-        solved = list(filter(None, places))
-        if len(solved) < len(places):
+        solved = self._solved_for_any(dict.fromkeys(s.operands[0] for s in tests), self.position)
+        if solved is None:
             return self._from_every_place(share, length)
         total: Value = zero
         for count, place in enumerate(solved):
@@ -118,21 +129,56 @@ class _Collector:
             elsewhere.rename([value], [item])
         return elsewhere.splice(Block(self.function.body.statements, (share,)))[0]
 
-    def _solved(self, index: Value, wanted: Value) -> Value | None:
-        """The position at which `index` is `wanted`."""
+    def _solved_for_any(
+        self, indices: Iterable[Value], wanted: Value, wraps: bool = False, choices: int = 0
+    ) -> list[Value] | None:
+        places: list[Value] = []
+        for index in indices:
+            found = self._solved(index, wanted, wraps, choices)
+            if found is None:
+                return None
+            places += found
+        return places
+
+    def _solved(self, index: Value, wanted: Value, wraps: bool, choices: int) -> list[Value] | None:
+        """Positions, among which are all those where `index` is `wanted`.
+
+        If it `wraps`, the two may differ by any multiple of the row's length.
+        """
         if index is self.position:
-            return wanted
+            return [self._wrapped(wanted) if wraps else wanted]
+        if index in self.sides and choices < _MOST_NESTED_CHOICES:
+            return self._solved_for_any(self.sides[index], wanted, wraps, choices + 1)
         made = self.definitions.get(index)
-        if not made or made.primitive not in (ADD, SUBTRACT, XOR):
+        if not made or made.primitive not in ((ADD, SUBTRACT) if wraps else (ADD, SUBTRACT, XOR)):
             return None
+        if made.primitive is SUBTRACT and self._is_whole_rows(made.operands[1]):
+            return self._solved(made.operands[0], wanted, True, choices)
         is_first = made.operands[0] in self.along
         unknown, fixed = made.operands[:: 1 if is_first else -1]
         if fixed in self.along or not (known := self._recomputed(fixed)):
             return None
         if made.primitive is SUBTRACT and not is_first:
-            return self._solved(unknown, self.terms.apply(SUBTRACT, known, wanted))
-        inverse = {ADD: SUBTRACT, SUBTRACT: ADD, XOR: XOR}[made.primitive]
-        return self._solved(unknown, self.terms.apply(inverse, wanted, known))
+            wanted = self.terms.apply(SUBTRACT, known, wanted)
+        else:
+            inverse = {ADD: SUBTRACT, SUBTRACT: ADD, XOR: XOR}[made.primitive]
+            wanted = self.terms.apply(inverse, wanted, known)
+        return self._solved(unknown, wanted, wraps, choices)
+
+    def _is_whole_rows(self, value: Value) -> bool:
+        """Whether it is what `% row_length()` takes away."""
+        made = self.definitions.get(value)
+        factors = made.operands if made and made.primitive is MULTIPLY else ()
+        makers = filter(None, map(self.definitions.get, factors))
+        return value in self.along and any(m.primitive is primitives.ROW_LENGTH for m in makers)
+
+    def _wrapped(self, place: Value) -> Value:
+        terms = self.terms
+        length = terms.apply(primitives.ROW_LENGTH, type=INT64)
+        whole = terms.apply(primitives.QUOTIENT, place, length)
+        rest = terms.apply(SUBTRACT, place, terms.apply(MULTIPLY, whole, length))
+        is_negative = terms.apply(primitives.LESS, rest, constant(INT64, 0))
+        return terms.apply(SELECT, is_negative, terms.apply(ADD, rest, length), rest)
 
     def _recomputed(self, value: Value) -> Value | None:
         """A value that is the same along the row, even if a branch made it."""
