@@ -11,6 +11,7 @@ namespace {
 constexpr int64_t kFirstCacheTile = 32 << 10;
 constexpr int64_t kSecondCacheTile = 256 << 10;
 constexpr int64_t kChunkBytes = 128 << 10;
+constexpr int64_t kBeyondLastCache = 24 << 20;
 constexpr int64_t kLongRun = 4096;
 constexpr int64_t kShortestRun = 512;
 // These three bound a thread's scratch memory.
@@ -30,6 +31,7 @@ constexpr int64_t kBlockAcross = 8;
 
 constexpr int64_t kFewBoxes = 16;
 constexpr int64_t kRowsSummedTogether = 8;
+constexpr int64_t kRowsFromMemory = 256;
 
 // A box that stays within dim 0 needs no staging. That is worth smaller boxes, unless they are many
 // and tiny. Each of its positions has `depth` elements.
@@ -137,6 +139,10 @@ void RowPlan::cut_across(int64_t most_elements) {
       rows.strides[leader_][0] == size && is_flat &&
       (4 * rows.shape[0] >= kernel.lanes || rows.size() <= kFewBoxes * rows.shape[0]);
   int64_t count = kFirstCacheTile / 2 / element_bytes / length;
+  // Memory stands idle between one tile's transposition and the next, so those must be brief.
+  if (kernel.sweep_count == 1 && rows.size() * length >= kBeyondLastCache / element_bytes) {
+    count = std::min(count, kRowsFromMemory);
+  }
   if (interleaves_rows() && (is_in_place || (is_flat && rows.shape[0] >= kernel.lanes))) {
     count = std::min(kLongRun / size, rows.shape[0]);
     const int64_t cached = kSecondCacheTile / element_bytes / length;

@@ -10,7 +10,7 @@
 namespace opsmith::core::OPSMITH_TARGET {
 namespace {
 
-constexpr int64_t kBytesAhead = 4096;
+constexpr int64_t kBytesAhead = 8192;
 
 constexpr int kGroups = kRegisterBytes / 16;
 
