@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import re
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,10 +13,8 @@ from ..ir.nodes import (
     Check,
     Function,
     Loop,
-    Var,
     applications,
     cost,
-    is_undefined,
     uses,
     walk,
 )
@@ -27,30 +24,15 @@ from ..ir.structure import structure
 from ..passes.dead_code import dependencies
 from ..passes.divergence import decides_alone
 from ..passes.hoist import hoist
-from ..passes.mask import mask
 from ..passes.reductions import row_elements
 from ..passes.sweeps import Sweeps, cut_into_sweeps
 from ..schema.model import OpKind
 from .indexed import IndexedForms
-from .names import Hints, Names
-from .statements import Printer, type_of
+from .methods import Method, Struct, is_mentioned
+from .names import Hints
 
-# Loops run an unknown number of times; this stands in for it when work is shared among threads.
-_PASSES_PER_LOOP = 4
 # Costs of a body.
 _CHEAP, _WORTH_COPYING = 8, 350
-
-
-@dataclass(frozen=True)
-class Method:
-    # C++ declarations. One that is not used has no name.
-    parameters: list[str]
-    lines: list[str]
-    cost: int
-    can_fault: bool
-
-    def mentions(self, word: str) -> bool:
-        return _mentions(self.lines, word)
 
 
 @dataclass(frozen=True)
@@ -92,7 +74,7 @@ class Body:
     is_short_test: bool
 
     def setup_mentions(self, word: str) -> bool:
-        return _mentions(self.setup, word)
+        return is_mentioned(self.setup, word)
 
     @property
     def methods(self) -> list[Method]:
@@ -168,7 +150,7 @@ class Bodies:
 
     def _body(self, kernel: Kernel, function: Function, simd: bool) -> Body:
         split = self._splits[kernel]
-        struct = _Struct(split.setup, self._hints, self.checks, simd)
+        struct = Struct(split.setup, self._hints, self.checks, simd)
         outputs, sweeps, kept, reach = self._outputs, [], None, None
         if self.op.entry.kind is OpKind.ROWWISE:
             cut = self._sweeps[kernel]
@@ -220,7 +202,7 @@ class Bodies:
             work <= _WORTH_COPYING and not is_derived and decides_alone(function, 1)
         )
 
-    def _sweep_methods(self, cut: Sweeps, struct: _Struct) -> list[Sweep]:
+    def _sweep_methods(self, cut: Sweeps, struct: Struct) -> list[Sweep]:
         elements = [k for k, operand in enumerate(self._inputs) if not operand.per_row]
         sweeps = []
         for sweep in cut.sweeps:
@@ -250,57 +232,6 @@ class Bodies:
                 )
             )
         return sweeps
-
-
-class _Struct:
-    def __init__(
-        self, setup: Function, hints: Hints, checks: Mapping[Check, int], simd: bool
-    ) -> None:
-        self.simd, self.lane_types = simd, list[DType]()
-        self.members: dict[Var, str] = {}
-        self._printer = functools.partial(Printer, hints=hints, checks=checks, members=self.members)
-        printer, names = self._printer(setup), Names()
-        for value in setup.body.yields:
-            assert isinstance(value, Var)
-            self.members[value] = names.new(printer.hint(value) or "uniform") + "_"
-        self.setup = printer.lines([*self.members.values()], are_references=False)
-
-    def method(
-        self,
-        function: Function,
-        outputs: Sequence[str],
-        is_hot: bool = True,
-        given: str = "total",
-        uniform: Sequence[Var] = (),
-    ) -> Method:
-        """`given` names the parameters that have no name of their own."""
-        function = mask(function, uniform) if self.simd else function
-        body, printer = function.body, self._printer(function)
-        statements = printer.statements
-        if is_hot and self.simd:
-            self.lane_types += [r.type for s in statements for r in s.results if r.vector]
-        parameters = [
-            f"{type_of(value)} {printer.name(value, given)}"
-            if value in printer.uses
-            else type_of(value)
-            for value in function.parameters
-        ]
-        targets = [printer.names.new(name) for name in outputs]
-        for value, target in zip(body.yields, targets, strict=True):
-            declared = type_of(Var(value.type, vector=self.simd)) + "&"
-            parameters.append(declared if is_undefined(value) else f"{declared} {target}")
-        applied = [statement.primitive for statement in printer.applied]
-        can_fault = primitives.REPORT in applied
-        parameters.append("opsmith_fault& fault" if can_fault else "opsmith_fault&")
-        loops = sum(cost(s.body) for s in statements if isinstance(s, Loop))
-        total = sum(primitive.cost for primitive in applied) + loops * _PASSES_PER_LOOP
-        return Method(parameters, printer.lines(targets, are_references=True), total, can_fault)
-
-
-def _mentions(lines: Sequence[str], word: str) -> bool:
-    """Outside any string. No variable is given a name that a primitive's spelling has."""
-    found = re.findall(rf'"(?:\\.|[^"\\])*"|\b{word}\b', "\n".join(lines))
-    return word in found
 
 
 def struct_name(kernel: Kernel) -> str:
