@@ -172,9 +172,11 @@ def _has_one_float_dtype(call: Call) -> bool:
 
 
 def _reduces(overload: Overload, arguments: Sequence[Any]) -> bool:
-    """A pointwise op only does so for the gradient of an argument that is broadcast."""
+    """An indexed op may for a gradient, and a pointwise one for that of a broadcast argument."""
     if overload.kind == "pointwise" and overload.wanted is not None:
         return len({value.shape for value in arguments if _is_array(value)}) > 1
+    if overload.kind == "indexed":
+        return overload.wanted is not None
     return overload.kind in ("rowwise", "compose")
 
 
