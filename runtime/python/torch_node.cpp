@@ -175,6 +175,13 @@ class BackwardPass {
   PyObject* arguments_[OPSMITH_MAX_PARAMETERS + OPSMITH_MAX_RESULTS];
 };
 
+// A node that saved nothing can run again without `retain_graph`, as a native one can.
+Object unpack_saved(PyObject* node, PyObject* kept) {
+  PyObject** values = PySequence_Fast_ITEMS(kept);
+  const bool has_saved = std::count(values, values + length(kept), Py_Ellipsis) > 0;
+  return Object(has_saved ? PyObject_GetAttr(node, names.saved_tensors) : PyTuple_New(0));
+}
+
 // Takes the node, and then a cotangent or None for each result.
 PyObject* backward(PyObject*, PyObject* const* arguments, Py_ssize_t count) try {
   if (count == 0) return PyErr_Format(PyExc_TypeError, "expected a node");
@@ -185,7 +192,7 @@ PyObject* backward(PyObject*, PyObject* const* arguments, Py_ssize_t count) try 
     return PyErr_Format(PyExc_TypeError, "expected %d cotangents", result_count);
   }
   // Only once, as a checkpoint refuses to unpack a tensor twice.
-  const Object saved(PyObject_GetAttr(arguments[0], names.saved_tensors));
+  const Object saved = unpack_saved(arguments[0], item(kept.get(), kArguments));
   PyObject* const* cotangents = arguments + 1;
   const bool has_any = std::count(cotangents, cotangents + result_count, Py_None) < result_count;
   if (item(plan, kSteps) != Py_None && has_any && !is_grad_enabled()) {

@@ -47,6 +47,8 @@ _Call = tuple[_Plan, tuple[Any, ...], Any]
 def _pull_back(call: _Call, saved: Sequence[Any], cotangents: Sequence[Any]) -> tuple[Any, ...]:
     """The wanted gradients."""
     plan, kept, made = call
+    # As from an embedding with `sparse=True`.
+    cotangents = [c.to_dense() if c is not None and c.is_sparse else c for c in cotangents]
     model = _first_given(cotangents)
     if model is None:
         return (None,) * len(plan.wanted)
@@ -75,9 +77,11 @@ def _pull_back(call: _Call, saved: Sequence[Any], cotangents: Sequence[Any]) -> 
 
 
 @hidden_from_dynamo
-def _eager_backward(ctx: Any, *cotangents: Any) -> tuple[Any, ...]:
-    """For compiled autograd. The engine itself calls the node's `apply`."""
-    return _pull_back(ctx.call, ctx.saved_tensors, cotangents)
+def _backward(ctx: Any, *cotangents: Any) -> tuple[Any, ...]:
+    """For the core's node only compiled autograd calls it. The engine calls that node's `apply`."""
+    # A node that saved nothing can run again without `retain_graph`, as a native one can.
+    has_saved = any(value is ... for value in ctx.call[1])
+    return _pull_back(ctx.call, ctx.saved_tensors if has_saved else (), cotangents)
 
 
 class _Node(torch.autograd.Function):
@@ -100,8 +104,7 @@ class _Node(torch.autograd.Function):
     @hidden_from_dynamo
     def backward(ctx: Any, *cotangents: Any) -> tuple[Any, ...]:
         plan, kept, _ = ctx.call
-        pulled = _pull_back(ctx.call, ctx.saved_tensors, cotangents)
-        found = dict(zip(plan.wanted, pulled, strict=True))
+        found = dict(zip(plan.wanted, _backward(ctx, *cotangents), strict=True))
         return None, *map(found.get, range(len(kept)))
 
     @staticmethod
@@ -170,6 +173,7 @@ def record(overload: Overload, arguments: Arguments, results: Results) -> Result
     return recorded
 
 
+@hidden_from_dynamo
 def plan_eager_node(library: Library, name: str, variant: str, wanted: int) -> _Plan | None:
     """The core asks once. None has it record the ops that a composed op calls instead."""
     overload = library._overload(name, variant)
@@ -185,7 +189,7 @@ def _plan(overload: Overload, wanted_bits: int) -> _Plan:
 
 
 def _eager_node(overload: Overload) -> _Apply:
-    methods = {"forward": _core.node_forward, "backward": _eager_backward}
+    methods = {"forward": _core.node_forward, "backward": _backward}
     function: Any = type(
         _class_name(overload),
         (torch.autograd.Function,),

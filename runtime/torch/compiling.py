@@ -61,7 +61,7 @@ def skip_dispatcher(namespace: str, form: Form) -> None:
         table.CUSTOM_EXTERN_KERNEL_CODEGEN[operator] = table.CustomCodegen(python=write_call)
 
 
-def key_caches_on(library: Library) -> None:
+def key_caches_on(library: Library, namespace: str) -> None:
     """Makes the caches on disk miss what was compiled from another build of the library.
 
     This setting is a part of their keys, and also lets them keep a graph that holds `call_op`.
@@ -70,7 +70,9 @@ def key_caches_on(library: Library) -> None:
     # It has to be assigned, since PyTorch would not notice a change in place.
     config.unsafe_marked_cacheable_functions = config.unsafe_marked_cacheable_functions | {
         f"{call_op.__module__}.{call_op.__name__}": _runtime_digest(),
-        f"opsmith library {library._name}": library._digest,
+        f"opsmith namespace {namespace}": library._digest,
+        # Compiled code names the namespace, and a library moves to another once it is replaced.
+        f"opsmith library {library._name} {library._digest}": namespace,
     }
 
 

@@ -113,7 +113,7 @@ class Form:
             not self.functional
             and self.returns in ([], returned)
             and not all(parameters[index].optional for index in self.tensors)
-            and all(_literal(parameter) for parameter in parameters if parameter.has_default)
+            and all(_has_same_default(p) for p in parameters if p.has_default)
         )
 
     def schema(self) -> str:
@@ -237,6 +237,11 @@ def _literal(parameter: Parameter) -> str | None:
         case int() | None:
             return str(value)
     return None
+
+
+def _has_same_default(parameter: Parameter) -> bool:
+    """Whether the op takes the default as the schema has it, which is a number for a dtype."""
+    return parameter.default is None or (parameter.type != "dtype" and bool(_literal(parameter)))
 
 
 def _plain(parameter: Parameter, value: Any) -> Any:

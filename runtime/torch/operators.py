@@ -199,7 +199,7 @@ class Operator:
         if torch._guards.TracingContext.try_get() is not None:
             self.was_traced = True
             compiling = import_module("opsmith.torch.compiling")
-            compiling.key_caches_on(self.overload.library)
+            compiling.key_caches_on(self.overload.library, self.namespace)
             if self.form.is_called_as_op:
                 compiling.skip_dispatcher(self.namespace, self.form)
 

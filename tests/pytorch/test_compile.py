@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+from torch._dynamo.convert_frame import input_codes
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch._inductor.utils import run_and_get_code
 from torch.autograd import forward_ad
@@ -187,6 +188,8 @@ def test_inductor_and_its_caches(tmp_path, monkeypatch):
         for path in sys.argv[2:]:
             opsmith.load(path, name="cached")
             run(lambda x: torch.ops.cached.f(x, other))
+        if sys.argv[2:]:  # The first build has been replaced, and keeps its own code.
+            run(lambda x: libraries[0].f(x, 2))
         print(counters["aot_autograd"]["autograd_cache_hit"])
     """
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "inductor"))
@@ -198,7 +201,8 @@ def test_inductor_and_its_caches(tmp_path, monkeypatch):
     )
     opsmith.load(first)  # PyTorch's keys depend on the order of imports, which a build changes.
     linear, cubic = "9.0 9.0 9.0 9.0", "27.0 27.0 81.0 81.0"
-    assert run_program(program, first, first, second).splitlines() == [linear, linear, cubic, "0"]
+    printed = run_program(program, first, first, second)
+    assert printed.splitlines() == [linear, linear, cubic, linear, "0"]
     assert run_program(program, first).splitlines() == [linear, "1"]
 
 
@@ -261,3 +265,28 @@ def test_inductor_calls_ops_without_the_dispatcher(lib):
         assert f"_ops_by_name['{name}.'](" in code
     # PyTorch's schema has None for this one's default, which the op would refuse.
     assert "torch.ops.sorts.cap.default(" in code
+
+
+def test_inductor_spells_out_the_defaults_of_an_op_that_mutates(tmp_path):
+    signature = "f_(Tensor(a!) x, int[2] sizes=1, *, ScalarType dtype=double) -> Tensor(a!)"
+    lib = opsmith.load(write_schema(tmp_path, entry(signature, "x * 2", "float64")), name="spelt")
+    x = draw(3)
+    expected = x * 2
+    compiled(lambda x: lib.f_(x), "inductor")(x)
+    assert_close(x, expected)
+
+
+def test_dynamo_leaves_the_planning_of_a_node_alone(tmp_path):
+    lib = load_edited(tmp_path, "x + y")
+
+    def function(x):
+        for _ in range(2):  # A break in a loop leaves the whole frame to Python.
+            torch._dynamo.graph_break()
+            x = lib.f(x, x)
+        return x
+
+    x = draw(3, grad=True)
+    assert_close(torch.compile(function, backend="eager")(x), 4 * x)
+    met = [code for reference in input_codes.seen if (code := reference())]
+    assert function.__code__ in met
+    assert not [code for code in met if code.co_filename.startswith(opsmith.__path__[0])]

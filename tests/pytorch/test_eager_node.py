@@ -88,6 +88,26 @@ def test_a_result_with_no_cotangent(lib):
     assert_close(torch.autograd.grad((square + cube).sum(), x)[0], 2 * x + 3 * x**2)
 
 
+@pytest.mark.parametrize("home", [ops, torch.ops.opsmith], ids=["op", "operator"])
+def test_only_a_node_that_saved_a_tensor_refuses_a_second_pass(home):
+    x = draw(3, grad=True)
+    linear, square = home.add(x, x).sum(), home.mul(x, x).sum()
+    for total in (linear, linear, square):
+        total.backward()
+    assert_close(x.grad, 4 + 2 * x)
+    with pytest.raises(RuntimeError, match="a second time"):
+        square.backward()
+
+
+def test_a_sparse_cotangent():
+    table = draw(3, 4, grad=True)
+    ours, native = (
+        torch.autograd.grad(functional.embedding(INDEX, lib.sin(table), sparse=True).sum(), table)
+        for lib in (ops, torch)
+    )
+    assert_close(ours[0], native[0].to_dense())
+
+
 def test_a_list_may_change_after_the_call():
     x, dims, cotangent = draw(3, 3, grad=True), [0], draw(3)
     total = ops.sum(x, dims)
