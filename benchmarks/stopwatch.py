@@ -17,8 +17,8 @@ Clock = Callable[[Call, int], float]
 TURN_SECONDS = 8e-3
 _ROUNDS = 3
 _BATCHES_PER_TURN = 8
-# A peer that outlasts its turn, and takes this many times as long as another, gets no more turns.
-_HOPELESS = 3
+# A peer that takes this many times as long as another, and these seconds, gets no further turn.
+_HOPELESS, _LONG_CALL = 3, 0.2
 _LONGEST_SPIN = 0.05
 
 
@@ -42,7 +42,7 @@ class Stopwatch:
         """The seconds for one call, by name."""
         best = dict.fromkeys({**ours, **peers}, math.inf)
         for _ in range(_ROUNDS):
-            limit = max(_HOPELESS * min(best[name] for name in peers), TURN_SECONDS)
+            limit = max(_HOPELESS * min(best[name] for name in peers), _LONG_CALL)
             for name, call in {**ours, **peers}.items():
                 if name in ours or best[name] <= limit:
                     best[name] = min(best[name], self._turn(call))

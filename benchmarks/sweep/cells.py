@@ -44,9 +44,10 @@ class Cell:
         return self.memory_seconds >= LEAST * self._to_beat(at_home)
 
     def is_met(self, at_home: bool = False) -> bool:
-        if self.is_memory_bound(at_home):
-            return self.memory_seconds >= LEAST * self.seconds
-        return self.gain(at_home) >= LEAST
+        to_beat = self._to_beat(at_home)
+        # A peer can beat the memory, as where it returns a view or leaves pages untouched.
+        goal = min(self.memory_seconds, to_beat) if self.is_memory_bound(at_home) else to_beat
+        return goal >= LEAST * self.seconds
 
     def _to_beat(self, at_home: bool) -> float:
         return self.home_seconds if at_home else self.peer_seconds

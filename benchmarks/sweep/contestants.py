@@ -20,9 +20,9 @@ from ..stopwatch import Call
 from . import numba_peers
 from .cells import COMPILED, EAGER, JAX, NUMPY
 from .draws import Operand
-from .layouts import BROADCAST, CONTIGUOUS, REVERSED
+from .layouts import REVERSED
 from .user_peers import FORMULAS
-from .works import Trial
+from .works import FLOATS, Trial
 
 # A call is made only when its turn comes, since a peer may fail to compile it.
 Makers = dict[str, Callable[[], Call]]
@@ -67,13 +67,13 @@ class Contestants:
         )
 
     def ours(self) -> Makers:
-        """By interface. Tensors cannot be reversed, and JAX's arrays have no strides at all."""
+        """By interface. Tensors cannot be reversed, and `nms` has a size that depends on data."""
         layout, is_traceable = self._trial.layout, self._trial.kind != "hand-written"
         offered = {
             NUMPY: True,
             EAGER: layout is not REVERSED,
             COMPILED: layout is not REVERSED and is_traceable,
-            JAX: layout in (CONTIGUOUS, BROADCAST) and is_traceable,
+            JAX: is_traceable,
         }
         return {
             name: partial(self._call, name, self._op)
@@ -102,7 +102,7 @@ class Contestants:
         if not function or not self._trained or self._trial.layout is REVERSED:
             return False
         results = function(*self._leaves(), **self._case.keywords)
-        return all(result.requires_grad for result in _as_tuple(results))
+        return all(x.requires_grad and x.itemsize > 1 for x in _as_tuple(results))
 
     def _functions(self) -> Iterator[tuple[str, Function]]:
         op, dtype = self._case.op, np.dtype(self._trial.dtype)
@@ -147,7 +147,7 @@ class Contestants:
         return [
             number
             for number, item in enumerate(self._case.arguments)
-            if isinstance(item, Operand) and "float" in str(item.dtype)
+            if isinstance(item, Operand) and item.dtype in FLOATS
         ]
 
     def _leaves(self) -> list[Any]:

@@ -10,13 +10,13 @@ from typing import TypeVar
 import numpy as np
 
 from ..cases import Array, Input, Random
-from .layouts import BROADCAST, CONTIGUOUS, LAYOUTS, Layout, Shape
+from .layouts import BROADCAST, CONTIGUOUS, STRIDED, Layout, Shape
 
 Choice = TypeVar("Choice", bound=Hashable)
 Values = Callable[[Random, int], Array]
 
-# The share of cases that are contiguous.
-_CONTIGUOUS = 0.3
+# The share of cases that are contiguous; and of the others that could broadcast, those that do.
+_CONTIGUOUS, _BROADCAST = 0.3, 0.4
 
 
 @dataclass(frozen=True)
@@ -56,13 +56,12 @@ class Draw:
         strided: bool = True,
     ) -> None:
         self.dealer, self.dtype = dealer, dealer.deal(dtypes)
-        suited = [
-            layout
-            for layout in LAYOUTS[1:]
-            if set(layout.ranks) & set(ranks) and (broadcasts or layout is not BROADCAST)
-        ]
-        is_plain = not strided or dealer.chance(_CONTIGUOUS)
-        self.layout = CONTIGUOUS if is_plain else dealer.deal(suited)
+        if not strided or dealer.chance(_CONTIGUOUS):
+            self.layout = CONTIGUOUS
+        elif broadcasts and dealer.chance(_BROADCAST):
+            self.layout = BROADCAST
+        else:
+            self.layout = dealer.deal([each for each in STRIDED if set(each.ranks) & set(ranks)])
         rank = dealer.deal([rank for rank in ranks if rank in self.layout.ranks])
         self.shape = _shape(dealer.random, elements, rank)
         self.details: list[str] = []

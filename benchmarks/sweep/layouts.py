@@ -27,9 +27,7 @@ CONTIGUOUS = Layout("contiguous", _ANY, tuple, lambda x: x)
 # The first operand is contiguous, and the others have some dims of size 1.
 BROADCAST = Layout("broadcast", _ANY, tuple, lambda x: x)
 REVERSED = Layout("reversed", _ANY, tuple, _reverse)
-LAYOUTS = (
-    CONTIGUOUS,
-    BROADCAST,
+STRIDED = (
     REVERSED,
     Layout(
         "transposed", (2, 3, 4), lambda s: (*s[:-2], s[-1], s[-2]), lambda x: x.swapaxes(-1, -2)

@@ -5,6 +5,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import jax
 import numpy as np
@@ -12,7 +13,8 @@ import torch
 
 import opsmith
 
-from ..agreement import Results, WrongResult, as_tensors, same_bits
+from ..agreement import Results, WrongResult, agree, as_tensors
+from ..cases import Case
 from ..contest import Contest, checked_peers
 from ..settings import Settings
 from ..stopwatch import Call
@@ -47,7 +49,7 @@ class _Worker:
             self.findings.failed.append(trial.case.label)
         else:
             self.findings.cells += cells
-            gains = "; ".join(f"{cell.interface} {cell.gain(at_home=True):.2f}" for cell in cells)
+            gains = "; ".join(f"{cell.interface} {cell.gain():.2f}" for cell in cells)
             print(f"{trial.case.label}: {gains}", file=sys.stderr, flush=True)
         # The arrays hang in cycles, and in the compilers' caches.
         torch.compiler.reset()
@@ -59,7 +61,7 @@ class _Worker:
         case, without = trial.case, self._share.without
         contestants = Contestants(trial, self._settings, without)
         ours = {interface: make() for interface, make in contestants.ours().items()}
-        expected = _common_results(case.label, ours)
+        expected = _common_results(case, ours)
         peers, notes = checked_peers(case, expected, contestants.peers())
         self.findings.notes += notes
         written = sum(result.nbytes for result in expected)
@@ -68,7 +70,8 @@ class _Worker:
         if GRADIENTS not in without and contestants.has_gradients:
             step = contestants.our_gradients()
             gradients = as_tensors(step())
-            peers, notes = checked_peers(case, gradients, contestants.peer_gradients())
+            summed = replace(case, rounds=True)
+            peers, notes = checked_peers(summed, gradients, contestants.peer_gradients())
             self.findings.notes += [f"With gradients, {note}" for note in notes]
             # The least that both passes move, if they are fused.
             read, written = case.traffic + written, written + sum(x.nbytes for x in gradients)
@@ -111,11 +114,11 @@ class _Worker:
         return self._bandwidth.seconds(read, written)
 
 
-def _common_results(label: str, ours: Mapping[str, Call]) -> Results:
+def _common_results(case: Case, ours: Mapping[str, Call]) -> Results:
     first, *others = ours.values()
     expected = as_tensors(first())
-    if not all(same_bits(expected, as_tensors(call())) for call in others):
-        raise WrongResult(f"{label}: Opsmith's interfaces give different bits")
+    if not all(agree(expected, as_tensors(call()), case.rounds) for call in others):
+        raise WrongResult(f"{case.label}: Opsmith's interfaces give different results")
     return expected
 
 

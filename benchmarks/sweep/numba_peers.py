@@ -28,7 +28,6 @@ def numba_function(name: str, dtype: np.dtype[Any], parallel: bool) -> Function:
 
 def _functions(f: Any) -> dict[str, Function]:
     """Constants go through `f`, the arrays' type, since a plain one would widen them."""
-    ndtr = numba.vectorize(fastmath=True)(lambda x: f(0.5) * math.erfc(x * f(-math.sqrt(0.5))))
 
     def snake(x: Any, alpha: Any) -> Any:
         return x + np.square(np.sin(alpha * x)) / alpha
@@ -44,15 +43,25 @@ def _functions(f: Any) -> dict[str, Function]:
             )
         )
 
+    def price(spot: Any, strike: Any, years: Any, rate: Any, volatility: Any) -> Any:
+        spread, scale = volatility * math.sqrt(years), f(-math.sqrt(0.5))
+        d = (math.log(spot / strike) + rate * years) / spread + spread / f(2)
+        paid = strike * math.exp(-rate * years) * math.erfc((d - spread) * scale)
+        return f(0.5) * (spot * math.erfc(d * scale) - paid)
+
+    prices_of = numba.vectorize(fastmath=True)(price)
+
     def call_price(spot: Any, strike: Any, years: Any, rate: float, volatility: float) -> Any:
-        spread = f(volatility) * np.sqrt(years)
-        d = (np.log(spot / strike) + f(rate) * years) / spread + spread / f(2)
-        return spot * ndtr(d) - strike * np.exp(f(-rate) * years) * ndtr(d - spread)
+        return prices_of(spot, strike, years, f(rate), f(volatility))
 
     def adam_step(param: Any, grad: Any, m: Any, v: Any, rate: float) -> Any:
-        mean = f(0.9) * m + f(0.1) * grad
-        variance = f(0.999) * v + f(0.001) * grad * grad
-        return param - f(rate) * mean / (np.sqrt(variance) + f(1e-8)), mean, variance
+        new, means, variances = np.empty(m.shape, f), np.empty(m.shape, f), np.empty(m.shape, f)
+        for y in prange(m.shape[0]):
+            for x in range(m.shape[1]):
+                means[y, x] = mean = f(0.9) * m[y, x] + f(0.1) * grad[y, x]
+                variances[y, x] = variance = f(0.999) * v[y, x] + f(0.001) * grad[y, x] ** 2
+                new[y, x] = param[y, x] - f(rate) * mean / (math.sqrt(variance) + f(1e-8))
+        return new, means, variances
 
     def bucket(x: Any, buckets: Any) -> Any:
         h = f((x ^ (x >> 15)) * 1540483477)

@@ -20,22 +20,22 @@ def with_tables(page: str, cells: Sequence[Cell]) -> str:
 
 
 def plot(path: Path, cells: Sequence[Cell]) -> None:
-    figure = Figure(figsize=(13, 4), layout="constrained")
-    panels = figure.subplots(1, len(INTERFACES), sharex=True, sharey=True)
+    figure = Figure(figsize=(13, 7), layout="constrained")
+    rows = figure.subplots(2, len(INTERFACES), sharex=True, sharey=True)
     kinds = list(dict.fromkeys(cell.kind for cell in cells))
-    for panel, interface in zip(panels, INTERFACES, strict=True):
-        for kind in kinds:
-            shown = [cell for cell in cells if (cell.interface, cell.kind) == (interface, kind)]
-            gains = [cell.gain(at_home=True) for cell in shown]
-            panel.scatter([cell.elements for cell in shown], gains, s=12, label=kind)
-        panel.axhline(_TARGET, color="grey", linewidth=0.8, linestyle=":")
-        panel.axhspan(0, LEAST, color="red", alpha=0.07)
-        panel.set(title=interface, xscale="log", xticks=[1, 1e2, 1e4, 1e6, 1e8])
-        panel.set_yscale("log", base=2)
-        panel.yaxis.set_major_formatter("{x:g}x")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=8)
+    for row, at_home in zip(rows, (False, True), strict=True):
+        row[0].set_ylabel("gain at home" if at_home else "gain over the fastest peer")
+        for panel, interface in zip(row, INTERFACES, strict=True):
+            for kind in kinds:
+                shown = [cell for cell in cells if (cell.interface, cell.kind) == (interface, kind)]
+                gains = [cell.gain(at_home) for cell in shown]
+                panel.scatter([cell.elements for cell in shown], gains, s=12, label=kind)
+            panel.axhline(_TARGET, color="grey", linewidth=0.8, linestyle=":")
+            panel.axhline(LEAST, color="red", linewidth=0.8)
+            panel.set(title="" if at_home else interface, xscale="log", yscale="log")
+            panel.yaxis.set_major_formatter("{x:g}x")
+    figure.legend(*rows[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=8)
     figure.supxlabel("elements")
-    figure.supylabel("gain at home")
     figure.savefig(path, dpi=80)
 
 

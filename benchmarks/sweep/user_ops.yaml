@@ -1,4 +1,4 @@
-# Ten ops as a user would first write them. Nothing here is tuned, nor is Opsmith tuned to it.
+# Ten ops as a user would first write them, with no thought for speed.
 
 - func: snake(Tensor self, Tensor alpha) -> Tensor
   dtypes: floating

@@ -18,6 +18,7 @@ class Formulas:
     xp: Any
     ndtr: Callable[[Any], Any]
     to_index: Callable[[Any], Any]
+    dot: Callable[[Any, Any], Any] = lambda a, b: (a * b).sum(-1)
 
     def snake(self, x: Any, alpha: Any) -> Any:
         return x + self.xp.sin(alpha * x) ** 2 / alpha
@@ -45,7 +46,7 @@ class Formulas:
         return (h ^ (h >> 13)) % buckets
 
     def cosine_similarity(self, a: Any, b: Any) -> Any:
-        return (a * b).sum(-1) / self.xp.sqrt((a * a).sum(-1) * (b * b).sum(-1) + 1e-4)
+        return self.dot(a, b) / self.xp.sqrt(self.dot(a, a) * self.dot(b, b) + 1e-4)
 
     def softmax_entropy(self, logits: Any) -> Any:
         shifted = logits - self.xp.amax(logits, -1)[..., None]
@@ -69,7 +70,7 @@ def _jax_ndtr(x: Any) -> Any:
 
 
 FORMULAS = {
-    "NumPy": Formulas(np, scipy.special.ndtr, lambda x: x.astype(np.intp)),
+    "NumPy": Formulas(np, scipy.special.ndtr, lambda x: x.astype(np.intp), np.vecdot),
     "PyTorch": Formulas(torch, torch.special.ndtr, torch.Tensor.long),
     "JAX": Formulas(jax.numpy, _jax_ndtr, lambda x: x.astype(np.int32)),
 }

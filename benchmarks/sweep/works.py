@@ -9,7 +9,7 @@ from ..cases import MB, Case, Random, unmergeable_dims
 from ..function_cases import ARITHMETIC, ELEMENTARY, SPECIAL, Arguments, Sampler
 from ..kind_cases import corners
 from .draws import Dealer, Draw, Operand, Values, shape_text
-from .layouts import Layout
+from .layouts import BROADCAST, Layout
 
 FLOATS = ("float16", "bfloat16", "float32", "float64")
 INTEGERS = ("uint8", "int8", "int16", "int32", "int64")
@@ -25,6 +25,7 @@ _NARROWER = {
     "int32": ("int8", "uint8"),
     "int64": ("int32", "int16"),
 }
+_EXACT = ("where", "to", "permute_copy", "ones_like", "gather", "index_select", "one_hot")
 _NORMAL: Values = Random.standard_normal
 # An op's name and arguments, and the choices that led to them.
 Drawn = tuple[Draw, str, tuple[object, ...]]
@@ -85,6 +86,20 @@ def _mixed(dealer: Dealer, elements: float) -> Drawn:
     return draw, op, (draw.first(values), draw.other(values, narrower))
 
 
+def _outer(dealer: Dealer, elements: float) -> Drawn:
+    op = dealer.deal(("add", "mul", "lt"))
+    draw = Draw(dealer, elements, NUMBERS, ranks=(2,), strided=False)
+    draw.layout, (rows, columns), values = BROADCAST, draw.shape, _uniform(1, 10)
+    draw.details.append("a column by a row")
+    return draw, op, (draw.dense(values, (rows, 1)), draw.dense(values, (1, columns)))
+
+
+def _by_number(dealer: Dealer, elements: float) -> Drawn:
+    op, draw = dealer.deal(("add", "mul", "pow", "floor_divide")), Draw(dealer, elements, NUMBERS)
+    draw.details.append("by 3")
+    return draw, op, (draw.first(_uniform(1, 100)), 3)
+
+
 def _where(dealer: Dealer, elements: float) -> Drawn:
     draw = Draw(dealer, elements, ALL, broadcasts=True)
     values = _any_values(draw.dtype)
@@ -92,8 +107,9 @@ def _where(dealer: Dealer, elements: float) -> Drawn:
 
 
 def _cast(dealer: Dealer, elements: float) -> Drawn:
-    draw = Draw(dealer, elements, ALL)
-    target = dealer.deal([dtype for dtype in ALL if dtype != draw.dtype])
+    dtypes = (*ALL, "float8_e4m3fn", "float8_e5m2")
+    draw = Draw(dealer, elements, dtypes)
+    target = dealer.deal([dtype for dtype in dtypes if dtype != draw.dtype])
     draw.details.append(f"to {target}")
     return draw, "to", (draw.first(_below(2 if draw.dtype == "bool" else 100)), target)
 
@@ -182,8 +198,10 @@ def _user(op: str, *given: Values | float, dtypes: tuple[str, ...] = FLOATS) -> 
     def work(dealer: Dealer, elements: float) -> Drawn:
         first, *rest = given
         assert callable(first)
-        # Numba's loops are written for two dims, and adam_step's results all have one shape.
-        ranks = (2,) if op in ("cosine_similarity", "softmax_entropy") else (1, 2, 3, 4)
+        # Numba's loops are written for two dims.
+        ranks = (
+            (2,) if op in ("adam_step", "cosine_similarity", "softmax_entropy") else (1, 2, 3, 4)
+        )
         draw = Draw(dealer, elements, dtypes, ranks, broadcasts=op in ("snake", "call_price"))
         others = (draw.other(item) if callable(item) else item for item in rest)
         return draw, op, (draw.first(first), *others)
@@ -215,6 +233,8 @@ WORKS: Mapping[str, tuple[Work, ...]] = {
         *_times(2, partial(_binary, "add sub mul maximum lt eq", NUMBERS)),
         partial(_binary, "floor_divide remainder", INTEGERS),
         partial(_binary, "bitwise_and bitwise_xor", ("bool", *INTEGERS)),
+        _outer,
+        _by_number,
         _where,
         _cast,
     ),
@@ -265,5 +285,5 @@ def _trial(kind: str, work: Work, dealer: Dealer, elements: float) -> Trial:
         return _trial(kind, work, dealer, elements * _MOST_BYTES / given)
     label = ", ".join((op, shape_text(draw.shape), draw.dtype, draw.layout.name, *draw.details))
     keywords = {"dtype": draw.dtype} if op == "one_hot" else {}
-    case = Case(label, op, arguments, 0 if kind == "factory" else given, keywords, rounds=True)
+    case = Case(label, op, arguments, 0 if kind == "factory" else given, keywords, op not in _EXACT)
     return Trial(case, kind, draw.dtype, draw.layout, math.prod(draw.shape))

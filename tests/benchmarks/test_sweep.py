@@ -16,7 +16,7 @@ from benchmarks.settings import Settings
 from benchmarks.sweep import contestants, measuring, summary, works
 from benchmarks.sweep.bandwidth import Bandwidth
 from benchmarks.sweep.cells import COMPILED, GRADIENTS, INTERFACES, JAX, Cell, read_cells
-from benchmarks.sweep.layouts import LAYOUTS
+from benchmarks.sweep.layouts import BROADCAST, CONTIGUOUS, STRIDED
 from benchmarks.sweep.share import Share
 
 ROOT = Path(__file__).parents[2]
@@ -31,8 +31,8 @@ def drawn(seed, rounds=4):
 def test_every_seed_covers_every_choice(seed):
     trials = drawn(seed)
     assert {trial.kind for trial in trials} == set(works.WORKS)
-    assert {trial.dtype for trial in trials} == set(works.ALL)
-    assert {trial.layout for trial in trials} == set(LAYOUTS)
+    assert {trial.dtype for trial in trials} >= set(works.ALL)
+    assert {trial.layout for trial in trials} == {CONTIGUOUS, BROADCAST, *STRIDED}
     labels = " ".join(trial.case.label for trial in trials)
     assert all(f"dim {dim}" in labels for dim in range(4)) and ", with " in labels
     decades = Counter(min(int(np.log10(trial.elements)), 7) for trial in trials)
@@ -44,13 +44,13 @@ def test_a_seed_repeats_its_cases_and_another_does_not():
     assert first == again and len(set(first) & set(other)) < len(first) / 20
 
 
-@pytest.mark.parametrize("layout", LAYOUTS, ids=lambda layout: layout.name)
+@pytest.mark.parametrize("layout", STRIDED, ids=lambda layout: layout.name)
 def test_a_layout_is_a_view_of_the_shape_asked_for(layout):
     shape = (2, 3, 4, 5)
     stored = np.zeros(layout.stored(shape))
     view = layout.view(stored)
     assert view.shape == shape and np.shares_memory(view, stored)
-    assert view.flags.c_contiguous == (layout.name in ("contiguous", "broadcast"))
+    assert not view.flags.c_contiguous
 
 
 def test_every_work_is_confirmed_by_its_peers():
@@ -126,5 +126,6 @@ def test_a_memory_bound_cell_is_judged_by_the_bandwidth_and_leaves_the_geomean()
     assert memory == 8 / 2 + 8 / 4
     met, missed = (cell(seconds, 6.5, 6.5, memory) for seconds in (6.6, 6.8))
     assert met.is_met() and not missed.is_met() and missed.gain() > 0.9
+    assert not cell(6.0, 1.0, 1.0, memory).is_met()
     others = [cell(1.0, 2.0, 2.0), cell(1.0, 8.0, 8.0, memory)]
     assert summary.geomean([met, missed, *others], at_home=False) == "4.00x"
