@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import ml_dtypes
 import numpy as np
 import torch
 
@@ -18,6 +17,7 @@ import opsmith
 from opsmith import ops
 
 from . import function_peers, kind_peers
+from .agreement import as_tensor
 from .cases import Array
 from .stopwatch import Call
 
@@ -98,9 +98,7 @@ def cupy_library() -> Library:
 
 def torch_library(device: str) -> Library:
     def adopt(array: Array) -> torch.Tensor:
-        if array.dtype == ml_dtypes.bfloat16:
-            return adopt(array.view(np.int16)).view(torch.bfloat16)
-        return torch.from_numpy(array).to(device, copy=True)
+        return as_tensor(array).to(device, copy=True)
 
     def one_hot(labels: torch.Tensor, classes: int, dtype: str) -> torch.Tensor:
         # PyTorch's own does this in int64, after checking the labels.

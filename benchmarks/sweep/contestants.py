@@ -97,12 +97,15 @@ class Contestants:
 
     @cached_property
     def has_gradients(self) -> bool:
-        """Whether PyTorch's own result has one, as a comparison's or an argmax's has not."""
+        """Whether PyTorch has them: it has none for a comparison, or for zeta's order."""
         function = _libraries()[EAGER].find(self._case.op)
         if not function or not self._trained or self._trial.layout is REVERSED:
             return False
-        results = function(*self._leaves(), **self._case.keywords)
-        return all(x.requires_grad and x.itemsize > 1 for x in _as_tuple(results))
+        try:
+            self._torch_step(EAGER, function)()
+        except RuntimeError:
+            return False
+        return "float8" not in self._case.label
 
     def _functions(self) -> Iterator[tuple[str, Function]]:
         op, dtype = self._case.op, np.dtype(self._trial.dtype)
