@@ -124,6 +124,7 @@ class Accesses:
             case [EllipsisType(), _] if not tensor.role.writes:
                 # With no more dims than the position has, the index replaces its last coordinate.
                 whole, domain = self._whole(tensor), self.positions.shape
+                self.positions.dotted.setdefault(tensor.name, whole)
                 alike = operate("equal", operate("ndim", whole), operate("len", domain))
                 view = operate("choose", alike, operate("along", whole, literal(-1), domain), whole)
                 tensor = replace(tensor, role=Role.VIEWED_INPUT, view=view)
@@ -134,6 +135,8 @@ class Accesses:
         if any(subscript is ... for subscript in subscripts):
             if subscripts[0] is not ... or len(subscripts) != 2:
                 raise Misuse(f"'...' can stand only before one index; write x[*{POSITION}, j, k]")
+            if tensor.role.writes:
+                self.positions.is_before_a_dim = True
             return (self.position, subscripts[1])
         is_own = tensor.name == self.positions.owner and subscripts == self._coordinates
         return (self.position,) if is_own else subscripts

@@ -23,6 +23,8 @@ _FUNCTIONS = provided.FUNCTIONS | static_functions.FUNCTIONS
 # All that the generator itself gives a meaning.
 NAMES = provided.NAMES | {name: Provided(name) for name in static_functions.FUNCTIONS}
 _signature = functools.cache(inspect.signature)
+# By each call that runs across the row, its `keepdim`, unless that is absent or False.
+Keepdims = dict[ast.AST, ast.expr | None]
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ class Surroundings(Protocol):
     @property
     def row_dims(self) -> tuple[str, ...] | None:
         """The op's `dims`, as they are written. None outside a rowwise op's own body."""
+
+    @property
+    def keepdims(self) -> Keepdims:
+        """Filled in as the calls are typed."""
 
     @property
     def dtypes(self) -> Mapping[str, DType]:

@@ -23,7 +23,7 @@ from ..limits import MAX_FORKS, MAX_NESTING, Overrun, spend
 from ..schema.model import Entry
 from ..schema.parameters import Parameter, ParameterType
 from .rules import FUNCTIONS, OPERATORS, SIZE_METHODS, RuleReader, literal, operate, within_limits
-from .spellings import cast_by, plain_call
+from .spellings import MATH, cast_by, module_of, plain_call
 from .syntax import Misuse, Snippet, assigned_names, is_docstring, limited
 
 # The overloads of each op that a body may call, by name. An op that could not be read has none.
@@ -204,8 +204,10 @@ class _Composer(RuleReader):
                 case ast.Call(func=ast.Name(id=name), args=arguments):
                     if called := self._op_call(name, arguments, node.keywords, own=True):
                         return called
-                case ast.Call(func=ast.Attribute(attr=name)) if name not in SIZE_METHODS:
-                    if called := self._dotted_op_call(node):
+                case ast.Call(func=ast.Attribute() as function) if (
+                    function.attr not in SIZE_METHODS
+                ):
+                    if called := self._dotted_op_call(node, function):
                         return called
                 case ast.BinOp(left=left, op=op, right=right) if type(op) in _TENSOR_OPERATORS:
                     operands = [self.rule(left), self.rule(right)]
@@ -235,8 +237,11 @@ class _Composer(RuleReader):
         named = {keyword.arg or "**": self._argument(keyword.value) for keyword in keywords}
         return self._call_op(name, values, named, own)
 
-    def _dotted_op_call(self, call: ast.Call) -> Rule | None:
+    def _dotted_op_call(self, call: ast.Call, function: ast.Attribute) -> Rule | None:
         name, arguments = plain_call(call, self.taken)
+        if module_of(function, self.taken) == MATH and name not in self.functions:
+            # The op of that name would give a float32 tensor, whatever the other tensors' dtype.
+            raise Misuse(f"a rule has no math.{name}; pass the number to a pointwise op of yours")
         if dtype := cast_by(call):
             values = [*map(self._argument, arguments), Literal(RuleType.DTYPE, dtype.name)]
             return self._call_op("to", values, {}, own=False)

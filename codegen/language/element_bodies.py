@@ -85,7 +85,7 @@ class ElementBodies(Bodies):
             if operand.role is Role.OUTPUT and not self.entry.results[operand.source].mutates:
                 reduced = slot not in varies
                 if reduced and not self.entry.keepdim:
-                    check_drops_dims(self.body)
+                    check_drops_dims(self.body, operand.source, self.globals.keepdims)
                 self.operands[len(self.read) + slot] = replace(
                     operand, per_row=reduced, follows_keepdim=reduced
                 )

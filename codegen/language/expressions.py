@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from types import EllipsisType
 
 from ..diagnostics import suggestion
-from ..dtypes import INT64, SCHEMA_DTYPES, DType
+from ..dtypes import SCHEMA_DTYPES, DType
 from ..ir.nodes import Update, Value, Var
 from ..limits import MAX_TUPLE, Overrun, spend
 from . import provided, sequences
@@ -17,8 +17,8 @@ from .calls import Invocation, Surroundings, call
 from .flow import NO_FACTS, Facts, Flow
 from .modules import MATH_CONSTANTS, Provided
 from .operators import Operators
-from .row_calls import across_row, without_dims
-from .spellings import MATH, advice_for, cast_by, module_of, plain_call
+from .row_calls import across_row, check_reduced, without_dims
+from .spellings import MATH, advice_for, cast_by, check_suits_halves, module_of, plain_call
 from .static_functions import Limits
 from .subscripts import Each, Subscripted
 from .syntax import Misuse, Snippet
@@ -251,9 +251,10 @@ class Expressions:
                 return self._subscript(self._shape(self.evaluate(tensor)), dim)
             case "dim", [tensor], []:
                 return sequences.length_of(self.arithmetic, self._shape(self.evaluate(tensor)))
-            case "floor" | "ceil" | "trunc", _, _ if module == MATH:
-                rounded = self._call(self._built_in(name), node, nodes)
-                return provided.cast(self.arithmetic, rounded, INT64)
+            case "floor" | "ceil" | "trunc", [value], [] if module == MATH:
+                return provided.whole_number(self.arithmetic, name, self.evaluate(value))
+        if module != MATH and any(dtype.is_narrow for dtype in self.surroundings.dtypes.values()):
+            check_suits_halves(name, nodes, node.keywords)
         with self.snippet.blaming(function):
             callee = self._built_in("cast" if name == "to" else name)
         return self._call(callee, node, nodes, as_pytorch=module != MATH)
@@ -276,9 +277,11 @@ class Expressions:
             raise Misuse("each keyword argument must be named, and only once")
         if reduction := across_row(callee):
             nodes, keywords = without_dims(
-                reduction, nodes, keywords, self.surroundings, as_pytorch
+                reduction, node, nodes, keywords, self.surroundings, as_pytorch
             )
         arguments = self._items(nodes)
+        if reduction:
+            check_reduced(reduction, node, arguments, as_pytorch)
         if callee == Provided("len") and [isinstance(a, Subscripted) for a in arguments] == [True]:
             return sequences.list_item(self.arithmetic, self._shape(arguments[0]), 0)
         named = {name: self.evaluate(value) for name, value in keywords.items()}

@@ -18,7 +18,7 @@ from ..ir.nodes import Call, Const, Function, Mark, Var, applications
 from ..limits import MAX_CALL_DEPTH, MAX_INLINED_SIZE, MAX_NESTING, Overrun, budgeted, spend
 from ..passes.extent import nesting
 from .arithmetic import Arithmetic, kind_of, number
-from .calls import NAMES, Invocation
+from .calls import NAMES, Invocation, Keepdims
 from .expressions import Expressions
 from .flow import Flow
 from .forms import Form, assemble, form_of, fresh_slots
@@ -215,6 +215,7 @@ class Globals:
     local: frozenset[str] = frozenset()
     row_items: Mapping[Var, Subscripted] | None = None
     row_dims: tuple[str, ...] | None = None
+    keepdims: Keepdims = field(default_factory=dict)
     dtypes: Mapping[str, DType] = field(default_factory=dict)
 
     def _modules(self) -> list[Module]:

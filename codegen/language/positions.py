@@ -5,8 +5,18 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial, reduce
 
-from ..ir.rules import Operation, Requirement, ResultTensor, Rule, Rules
+from ..ir.rules import (
+    Argument,
+    IsGiven,
+    Operation,
+    Requirement,
+    ResultTensor,
+    Rule,
+    Rules,
+    view_steps,
+)
 from ..schema.model import Entry
 from .rules import literal, operate
 from .syntax import Snippet
@@ -24,11 +34,32 @@ class Positions:
         self.owner = first.name if has_that_shape and _indexed_alike(first.name, body) else None
         # How many coordinates the body unpacks a position into.
         self.ranks: set[int] = set()
+        # The tensors that are read as `x[..., k]`, and whether one is written to in that way.
+        self.dotted: dict[str, Rule] = {}
+        self.is_before_a_dim = False
 
     def requirements(self) -> Iterator[Requirement]:
         for rank in sorted(self.ranks):
             holds = operate("equal", operate("len", self.shape), literal(rank))
             yield Requirement(holds, f"len({self._text}) == {rank}")
+        # `...` is the position's first coordinates, where broadcasting would take its last ones.
+        ndims = {name: _ndim(tensor) for name, tensor in self.dotted.items()}
+        least = operate("add", operate("len", self.shape), literal(int(self.is_before_a_dim)))
+        most = reduce(partial(operate, "max"), ndims.values(), least)
+        for name, ndim in ndims.items():
+            is_vector, is_full = (operate("equal", ndim, count) for count in (literal(1), most))
+            yield Requirement(
+                operate("choose", is_vector, literal(True), is_full),
+                f"the '...' of {name}[..., k] to be no dims, or all of the leading ones",
+            )
+
+
+def _ndim(tensor: Rule) -> Rule:
+    """1 for a tensor that is absent."""
+    match view_steps(tensor)[1]:
+        case Argument(parameter=parameter) if parameter.optional:
+            return operate("choose", IsGiven(parameter), operate("ndim", tensor), literal(1))
+    return operate("ndim", tensor)
 
 
 def _from_arguments(rule: Rule, rules: Rules) -> Rule:

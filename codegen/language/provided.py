@@ -8,7 +8,7 @@ from ..dtypes import BODY_DTYPES, BOOL, FLOAT32, FLOAT64, INT64, SIGNED, DType, 
 from ..ir import primitives
 from ..ir.nodes import Update, Value
 from ..ir.primitives import Primitive, every_primitive
-from .arithmetic import Arithmetic, kind_of, number
+from .arithmetic import Arithmetic, kind_of, natural_type, number
 from .modules import MATH_CONSTANTS, Provided
 from .reductions import REDUCTIONS
 from .sequences import length_of
@@ -63,6 +63,14 @@ def _float(arithmetic: Arithmetic, x: object) -> Value:
 
 def _int(arithmetic: Arithmetic, x: object) -> Value:
     return cast(arithmetic, x, INT64)
+
+
+def whole_number(arithmetic: Arithmetic, rounding: str, x: object) -> Value:
+    """`math.floor` and its kin, which give an int, and see a weak number at its full precision."""
+    value = number(x)
+    if kind_of(value) is Kind.FLOAT:
+        value = number(FUNCTIONS[rounding](arithmetic, arithmetic.cast(value, natural_type(value))))
+    return arithmetic.cast(value, INT64)
 
 
 def _dtype_of(arithmetic: Arithmetic, x: object) -> DType:

@@ -5,12 +5,16 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
-from .calls import Surroundings
+from ..dtypes import Kind
+from ..ir.nodes import is_from_scalars
+from .arithmetic import kind_of
+from .calls import Keepdims, Surroundings
 from .modules import KERNELS, Helper, Provided
 from .provided import EXTREMES
 from .reductions import REDUCTIONS
 from .spellings import dims_named
-from .syntax import Misuse, Snippet
+from .syntax import Misuse, Snippet, assigned_names
+from .values import Weak
 
 _COMPOSITES = KERNELS / "composites.py"
 _USUAL = ("dim", "keepdim")
@@ -35,6 +39,7 @@ def across_row(callee: object) -> str | None:
 
 def without_dims(
     name: str,
+    call: ast.Call,
     nodes: Sequence[ast.expr],
     keywords: dict[str, ast.expr],
     surroundings: Surroundings,
@@ -42,18 +47,16 @@ def without_dims(
 ) -> tuple[Sequence[ast.expr], dict[str, ast.expr]]:
     """A call's other arguments. As PyTorch spells it, a call with no `dim` runs across them all."""
     if name in EXTREMES:
-        if "dim" in keywords or (as_pytorch and _second_is_a_dim(nodes, surroundings)):
-            raise Misuse(
-                f"with a dim, PyTorch's {name} gives two results; write a{name} or arg{name}"
-            )
+        if "dim" in keywords:
+            raise _two_results(name)
         if len(nodes) != 1:
             return nodes, keywords
     named = dict(zip(_PARAMETERS[name], nodes[1:], strict=False))
     if len(named) < len(nodes[1:]) or not named.keys().isdisjoint(keywords):
         raise Misuse(f"{name}: too many positional arguments")
     named |= keywords
-    named.pop("keepdim", None)
-    dim = named.pop("dim", None)
+    keepdim, dim = named.pop("keepdim", None), named.pop("dim", None)
+    surroundings.keepdims[call] = keepdim if keepdim and ast.unparse(keepdim) != "False" else None
     if (dim or as_pytorch) and surroundings.row_items is not None:
         _check_dims(name, dims_named(dim), surroundings.row_dims)
     if nodes and (dtype := named.pop("dtype", None)):
@@ -62,9 +65,23 @@ def without_dims(
     return nodes[:1], named
 
 
-def _second_is_a_dim(nodes: Sequence[ast.expr], surroundings: Surroundings) -> bool:
-    dims = dims_named(nodes[1]) if nodes[1:] else ()
-    return bool(dims) and (dims == surroundings.row_dims or dims[0].lstrip("-").isdigit())
+def check_reduced(name: str, call: ast.Call, values: Sequence[object], as_pytorch: bool) -> None:
+    """`values` are those of the arguments that `without_dims` left."""
+    match values:
+        case [tuple()] if as_pytorch or call.args[1:] or call.keywords:
+            raise Misuse(f"this is a tuple, which has no dims; write {name}(items), and no more")
+        case [_, second, *_] if as_pytorch and _is_python_int(second):
+            raise _two_results(name)
+
+
+def _is_python_int(value: object) -> bool:
+    if isinstance(value, Weak):
+        return kind_of(value) is Kind.INTEGER and is_from_scalars(value.value)
+    return isinstance(value, int)
+
+
+def _two_results(name: str) -> Misuse:
+    return Misuse(f"with a dim, PyTorch's {name} gives two results; write a{name} or arg{name}")
 
 
 def _check_dims(name: str, given: tuple[str, ...], own: tuple[str, ...] | None) -> None:
@@ -85,17 +102,30 @@ def _in_words(dims: tuple[str, ...]) -> str:
     return f"dim={_as_key(dims)}" if dims else "every dim"
 
 
-def check_drops_dims(body: Snippet) -> None:
-    """For an op with no `keepdim` key, whose result would keep its dims in PyTorch."""
-    kept: list[ast.keyword] = []
-    for node in (inner for statement in body.statements for inner in ast.walk(statement)):
-        match node:
-            case ast.Call(ast.Name(id=name) | ast.Attribute(attr=name), _, keywords):
-                if "keepdim" in _PARAMETERS.get(name, ()):
-                    keepdim = next((word for word in keywords if word.arg == "keepdim"), None)
-                    if not keepdim or ast.unparse(keepdim.value) == "False":
-                        return
-                    kept.append(keepdim)
-    if kept:
-        message = "this does not set the result's shape; give the op 'keepdim: true', or false"
-        raise body.error(kept[0], message)
+def check_drops_dims(body: Snippet, result: int, keepdims: Keepdims) -> None:
+    """For a reduced result of an op with no `keepdim` key: PyTorch must drop its dims too."""
+    by_name: dict[str, ast.expr | None] = {}
+
+    def keepdim_of(node: ast.AST) -> ast.expr | None:
+        if node in keepdims:
+            return keepdims[node]
+        if isinstance(node, ast.Name):
+            return by_name.get(node.id)
+        return next(filter(None, map(keepdim_of, ast.iter_child_nodes(node))), None)
+
+    nodes = (node for statement in body.returning_statements for node in ast.walk(statement))
+    for statement in sorted((n for n in nodes if isinstance(n, ast.stmt)), key=_place):
+        match statement:
+            case ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value):
+                by_name |= dict.fromkeys(assigned_names([statement]), keepdim_of(value))
+            case ast.AugAssign():
+                by_name |= dict.fromkeys(assigned_names([statement]), keepdim_of(statement))
+            case ast.Return(value=ast.expr() as value):
+                own = value.elts[result : result + 1] if isinstance(value, ast.Tuple) else [value]
+                for keepdim in filter(None, map(keepdim_of, own)):
+                    advice = "give the op 'keepdim: true', or false"
+                    raise body.error(keepdim, f"this does not set the result's shape; {advice}")
+
+
+def _place(statement: ast.stmt) -> tuple[int, int]:
+    return statement.lineno, statement.col_offset

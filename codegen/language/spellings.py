@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Container
+from collections.abc import Container, Sequence
 
 from ..dtypes import SCHEMA_DTYPES, DType
 from .syntax import IMPORTS, Misuse
@@ -19,6 +19,7 @@ _MODULE_NAMES = frozenset((*IMPORTS, *_FOREIGN))
 _FALSE_FRIENDS = {
     (MATH, "remainder"): "write 'a - b * round(a / b)', or '%'",
     ("torch", "greater"): "write '>'",
+    ("torch", "range"): "write 'range', which stops before its end",
 }
 # Methods whose object is the function's second argument.
 _OBJECT_SECOND = ("where", "polygamma")
@@ -48,23 +49,51 @@ def starts_with_module(node: ast.expr, taken: Container[str]) -> bool:
 
 def module_of(node: ast.Attribute, taken: Container[str]) -> str | None:
     """The module that an attribute is read from. None if it is read from a value."""
-    if not starts_with_module(node, taken):
-        return None
-    if (module := ast.unparse(node.value)) not in _MODULES:
+    module = ast.unparse(node.value) if starts_with_module(node, taken) else None
+    if module and module not in _MODULES:
         raise Misuse(f"'{module}' cannot be used here; write '{node.attr}' alone")
+    if instead := _FALSE_FRIENDS.get((MATH if module == MATH else "torch", node.attr)):
+        raise _other_meaning(node.attr, instead)
     return module
+
+
+def _other_meaning(name: str, instead: str) -> Misuse:
+    return Misuse(f"'{name}' would have another meaning here; {instead}")
 
 
 def plain_call(call: ast.Call, taken: Container[str]) -> tuple[str, list[ast.expr]]:
     """The name and the positional arguments of `torch.f(x, y)` or of `x.f(y)`: f, and x and y."""
     assert isinstance(call.func, ast.Attribute)
     name, module = call.func.attr, module_of(call.func, taken)
-    if instead := _FALSE_FRIENDS.get((MATH if module == MATH else "torch", name)):
-        raise Misuse(f"'{name}' would have another meaning here; {instead}")
+    if instead := _for_false_arguments(name, call):
+        raise _other_meaning(name, instead)
     if module:
         return name, call.args
     place = int(name in _OBJECT_SECOND)
     return name, [*call.args[:place], call.func.value, *call.args[place:]]
+
+
+def _for_false_arguments(name: str, call: ast.Call) -> str | None:
+    """What to write where it is an argument that the built-in function would read otherwise."""
+    match name, [*call.args, *(keyword.value for keyword in call.keywords)]:
+        case "elu", _ if call.args[2:]:
+            return "leave out 'inplace'"
+        case "to", [ast.Name(id="float")]:
+            return "write torch.float64"
+        case _, [ast.Starred(), *_] if name in _OBJECT_SECOND:
+            return "write out its arguments"
+    return None
+
+
+def check_suits_halves(
+    name: str, nodes: Sequence[ast.expr], keywords: Sequence[ast.keyword]
+) -> None:
+    """PyTorch's goes by its tensor's dtype, but a half type's elements are float32 values here."""
+    bounds = len(nodes[2:]) + sum(keyword.arg in ("posinf", "neginf") for keyword in keywords)
+    if name == "nan_to_num" and bounds < 2:
+        raise Misuse("this would give float32's limits; pass posinf and neginf, from finfo(T)")
+    if name == "nextafter":
+        raise Misuse("this would take float32's step; write nextafter(x, y, T)")
 
 
 def cast_by(call: ast.Call) -> DType | None:

@@ -229,9 +229,9 @@ class Statements:
         match loop.iter:
             case ast.Call(func=func, args=args, keywords=[]) if evaluate(func) == Provided("range"):
                 self._for_range(loop, *_range([*map(evaluate, args)]))
-            case ast.Call(func=func, args=[ast.Call(func=ast.Name(id="range"), args=args)]) if (
-                evaluate(func) == Provided("reversed")
-            ):
+            case ast.Call(func, [ast.Call(ast.Name() as inner, args, [])], []) if evaluate(
+                func
+            ) == Provided("reversed") and evaluate(inner) == Provided("range"):
                 start, stop, step = _range([*map(evaluate, args)])
                 if abs(step) != 1:
                     raise Misuse("only a range whose step is 1 or -1 can be reversed")

@@ -144,6 +144,8 @@ def _mistake_in(node: ast.AST) -> str | None:
     if not is_supported(node):
         name = _PLAIN_NAMES.get(type(node), f"'{type(node).__name__.lower()}'")
         return f"{name} is not part of the kernel language"
+    if isinstance(node, ast.GeneratorExp) and any(clause.is_async for clause in node.generators):
+        return "'async' is not part of the kernel language"
     if isinstance(node, ast.Import) and any(
         IMPORTS.get(alias.asname or alias.name) != alias.name for alias in node.names
     ):

@@ -221,7 +221,7 @@ def read_dtype(text: Text, *also_allowed: str) -> DType:
         return dtype
     if text.value.startswith(("complex", "cfloat", "cdouble", "chalf")):
         raise text.error("complex dtypes are not supported")
-    if short := re.fullmatch(r"(?i)(b?)fp?(16|32|64)", text.value):
+    if short := re.fullmatch(r"(?i)(b(?=fp?16)|)fp?(16|32|64)", text.value):
         meant = f"{short[1].lower()}float{short[2]}"
         raise text.error(f"unknown dtype '{text.value}'; did you mean '{meant}'?")
     names = dict.fromkeys(dtype.name for dtype in SCHEMA_DTYPES.values())

@@ -26,6 +26,7 @@ ELEMENTS = [
     "x * torch.finfo(x.dtype).eps / torch.finfo(torch.float8_e4m3fn).max / torch.iinfo(torch.int8).min",  # noqa: E501
     "sum(k * a * b for k, (a, b) in enumerate(zip((x, y), reversed((y * y, x))), 1))",
     "sum(x**2 * j / k for j in range(4) if j != 2 for k in reversed(range(1, j + 1)))",
+    "x.nan_to_num() + torch.max(x, torch.where(y > 0, 1, 0))",
     "sum((x, y, 1)) + sum(x for x in (y, 2 * y)) * x",
 ]
 ROWS = [
@@ -102,6 +103,18 @@ SCHEMA = [
         "x.shape",
     ),
     entry("scale_(Tensor(a!) x) -> ()", "r, c = i\nx[r, c] *= r + c", "float64", "indexed"),
+    indexed(
+        "first_products(Tensor x, Tensor? scale) -> Tensor",
+        "out[i] = x[..., 0] * (1 if scale is None else scale[..., 0])",
+        "x.shape[:-1]",
+    ),
+    entry(
+        "shares_and_total(Tensor x) -> (Tensor, Tensor)",
+        "centred = x - x.mean(-1, True)\nreturn x / x.sum(-1, True), centred.abs().sum(-1)",
+        "float64",
+        "rowwise",
+    ),
+    entry("whole(Tensor x, int n) -> Tensor", "x + math.floor(n) + math.ceil(n / 2)", "int16"),
     entry("less_last(Tensor x) -> Tensor", "x - x[..., -1]", "float64", "rowwise"),
 ]
 HELPER = """
@@ -178,6 +191,25 @@ def test_an_ellipsis_is_the_leading_coordinates(lib, shape):
     x = drawn(*shape)
     assert_same(lib.rotate_half(x), torch.cat([-x[..., 3:], x[..., :3]], -1), x)
     assert_same(lib.suffix_sums(x), x.flip(-1).cumsum(-1).flip(-1), x)
+
+
+def test_an_ellipsis_never_takes_other_dims_than_broadcasting_would(lib):
+    x = drawn(2, 2, 3)
+    assert_same(lib.first_products(x, None), x[..., 0], x)
+    assert_same(lib.first_products(x, x[0, 1]), x[..., 0] * x[0, 1, 0], x)
+    assert_same(lib.first_products(x, x[:1]), x[..., 0] * x[:1, :, 0], x)
+    with pytest.raises(ValueError, match=r"of scale\[..., k\] to be no dims, or all"):
+        lib.first_products(x, x[0])
+
+
+def test_only_the_last_reduction_decides_whether_a_result_needs_keepdim(lib):
+    x = drawn(2, 5)
+    assert_same(lib.shares_and_total(x)[1], (x - x.mean(-1, True)).abs().sum(-1), x)
+
+
+def test_math_rounds_a_number_at_its_full_precision(lib):
+    n = 2**25 + 1
+    assert lib.whole(torch.zeros(1, dtype=torch.int16), n).item() == (n + math.ceil(n / 2)) % 2**16
 
 
 def test_a_negative_constant_counts_from_the_end_of_a_row(lib):
