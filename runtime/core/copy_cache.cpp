@@ -35,6 +35,14 @@ bool same_dim(const Dim& a, const Dim& b) {
   return a.size == b.size && a.target == b.target && a.source == b.source;
 }
 
+bool is_for(const Entry& entry, const Nest& nest, Conversion conversion, PlannedCopy::Use use,
+            int64_t repeats) {
+  return entry.plan && entry.use == use && entry.repeats == repeats &&
+         entry.conversion.target == conversion.target &&
+         entry.conversion.source == conversion.source &&
+         std::equal(nest.begin(), nest.end(), entry.dims.begin(), entry.dims.end(), same_dim);
+}
+
 }  // namespace
 
 std::shared_ptr<const PlannedCopy> remembered_copy(const Nest& nest, Conversion conversion,
@@ -44,12 +52,7 @@ std::shared_ptr<const PlannedCopy> remembered_copy(const Nest& nest, Conversion 
   const uint64_t hash = hash_of(nest);
   for (int index = 0; index < kEntries; ++index) {
     Entry& entry = cache.entries[index];
-    if (cache.hashes[index] != hash || !entry.plan || entry.use != use ||
-        entry.repeats != repeats || entry.conversion.target != conversion.target ||
-        entry.conversion.source != conversion.source ||
-        !std::equal(nest.begin(), nest.end(), entry.dims.begin(), entry.dims.end(), same_dim)) {
-      continue;
-    }
+    if (cache.hashes[index] != hash || !is_for(entry, nest, conversion, use, repeats)) continue;
     if (entry.calls < kCallsToSettle && ++entry.calls == kCallsToSettle) {
       entry.plan = std::make_shared<PlannedCopy>(nest, conversion, use, repeats * kExpectedCalls);
     }

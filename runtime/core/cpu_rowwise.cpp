@@ -113,22 +113,21 @@ class Worker {
         scratch_(thread_scratch(plan_.scratch.size)),
         shares_chunks_(shares_chunks),
         adder_(adder) {
-    const RowPlan& plan = plan_;
-    plan.kernel.construct(scratch_, job.work.arguments, plan.row_length, plan.kept_stride != 0);
+    plan_.kernel.construct(scratch_, job.work.arguments, plan_.row_length, plan_.kept_stride != 0);
     span_.body = scratch_;
-    span_.totals = scratch_ + plan.scratch.totals;
-    span_.values = scratch_ + plan.scratch.values;
-    span_.pitch = plan.pitch;
+    span_.totals = scratch_ + plan_.scratch.totals;
+    span_.values = scratch_ + plan_.scratch.values;
+    span_.pitch = plan_.pitch;
     span_.fetch = fetch;
     span_.host = &job;
     span_.fault = {};
-    kept_ = scratch_ + plan.scratch.kept;
-    const int64_t kept_step = plan.kept_stride ? plan.kernel.lanes * plan.kernel.kept_size : 0;
-    span_.streams[OPSMITH_KEPT_STREAM] = {kept_, kept_step, plan.kept_stride, 0};
-    forget_buffers(plan.staged);
-    for_each_operand(plan.elements | plan.per_row, [&](int k) {
+    kept_ = scratch_ + plan_.scratch.kept;
+    const int64_t kept_step = plan_.kept_stride ? plan_.kernel.lanes * plan_.kernel.kept_size : 0;
+    span_.streams[OPSMITH_KEPT_STREAM] = {kept_, kept_step, plan_.kept_stride, 0};
+    forget_buffers(plan_.staged);
+    for_each_operand(plan_.elements | plan_.per_row, [&](int k) {
       // A sweep steps even a stream that it does not use, which may not be done from null.
-      span_.streams[k] = {scratch_, plan.routes[k].step, plan.routes[k].stride, 0};
+      span_.streams[k] = {scratch_, plan_.routes[k].step, plan_.routes[k].stride, 0};
     });
   }
 
@@ -185,7 +184,7 @@ class Worker {
     if (plan_.strands) end_strands(sweep, totals, partials);
   }
 
-  // Returns whether the sweep may stop.
+  // Returns whether the sweep may stop. That skips no check, as those are in the sweep that stores.
   bool merge(const opsmith_row_sweep& sweep, char* totals, const char* partials, int64_t number) {
     bool is_settled = sweep.can_settle;
     for (int n = 0; n < sweep.reducer_count; ++n) {

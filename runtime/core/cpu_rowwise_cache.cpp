@@ -49,7 +49,7 @@ const RowPlan& RowPlan::find(const Work& work) {
   thread_local std::unique_ptr<Entry> entries[1 << kPlaceBits];
   std::unique_ptr<Entry>& entry = entries[place_of(work)];
   if (!entry) entry = std::make_unique<Entry>();
-  // Each word says how many more follow, so none is read past the end.
+  // Descriptions differ in an op or a rank before they differ in length, so none is overrun.
   const int64_t* known = entry->description.data();
   if (entry->plan && describe(work, [&](int64_t word) { return word == *known++; })) {
     return *entry->plan;

@@ -53,19 +53,7 @@ RowPlan::RowPlan(const Work& work)
   read_operands(work);
   order_dims();
   is_across = suits_across();
-
-  // What is staged depends on the cuts, so they shrink until the buffers fit.
-  const int64_t buffers = round_up(kernel.body_size, kCacheLine);
-  for (int64_t most = INT64_MAX;; most = std::min(most, tiles.largest() * chunks.largest()) / 2) {
-    if (has_pieces()) {
-      tiles = Cut(rows, rows.shape[0], 1);
-      chunks = Cut(columns, columns.shape[0], 1);
-    } else {
-      is_across ? cut_across(most) : cut_along(most);
-    }
-    scratch.totals = route_operands(buffers);
-    if (scratch.totals - buffers <= kMostStaged || most <= kWorthAStage || has_pieces()) break;
-  }
+  scratch.totals = cut_and_route(round_up(kernel.body_size, kCacheLine));
   for_each_operand(staged & ~summed & ~discarded, [&](int operand) { plan_copies(operand); });
   plan_prefetches(element_count(*work.domain));
 
@@ -75,6 +63,21 @@ RowPlan::RowPlan(const Work& work)
   scratch.partials = scratch.values + kernel.value_slots * pitch;
   scratch.kept = scratch.partials + (chunks.count() > 1 || strands ? total_bytes : 0);
   scratch.size = scratch.kept + plan_kept();
+}
+
+// Places buffers from `start` on, and returns where they end.
+int64_t RowPlan::cut_and_route(int64_t start) {
+  if (has_pieces()) {
+    tiles = Cut(rows, rows.shape[0], 1);
+    chunks = Cut(columns, columns.shape[0], 1);
+    return route_operands(start);
+  }
+  // What is staged depends on the cuts, so they shrink until the buffers fit.
+  for (int64_t most = INT64_MAX;; most = std::min(most, tiles.largest() * chunks.largest()) / 2) {
+    is_across ? cut_across(most) : cut_along(most);
+    const int64_t end = route_operands(start);
+    if (end - start <= kMostStaged || most <= kWorthAStage) return end;
+  }
 }
 
 // Lanes follow the leader's memory, unless its runs are too short to fill them.
@@ -172,9 +175,9 @@ int64_t RowPlan::plan_kept() {
   const Cut &lanes = is_across ? tiles : chunks, &lines = is_across ? chunks : tiles;
   const int64_t stride = spread(round_up(lanes.largest(), kernel.lanes) * kernel.kept_size);
   const int64_t chunk_bytes = lines.largest() * stride;
-  const int64_t bytes = chunk_bytes * chunks.count() + (has_pieces() ? chunk_bytes
-                                                        : strands    ? stride
-                                                                     : 0);
+  int64_t bytes = chunk_bytes * chunks.count();
+  // Some strands have one more chunk, of a piece or of one position.
+  if (strands) bytes += has_pieces() ? chunk_bytes : stride;
   if (bytes > kMostKept) return kernel.lanes * kernel.kept_size;
   kept_stride = stride;
   kept_chunk_bytes = chunk_bytes;

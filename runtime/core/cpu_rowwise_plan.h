@@ -110,6 +110,7 @@ class RowPlan {
   bool suits_across() const;
   bool is_short(int64_t length) const;
   bool has_pieces() const { return strands && strands->rows == 1; }
+  int64_t cut_and_route(int64_t start);
   void cut_along(int64_t most_elements);
   void cut_across(int64_t most_elements);
   int64_t most_rows() const;

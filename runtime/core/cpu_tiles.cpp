@@ -157,11 +157,8 @@ class TiledLoop {
       if (packed[dim]) nest.extend({shape.extents[dim], target[dim], source[dim]});
     }
     if (nest.ndim() > 2 || is_worth_remembering(nest, conversion, repeats)) {
-      return {conversion,
-              {},
-              {},
-              copies_.emplace_back(remembered_copy(nest, conversion, PlannedCopy::kTile, repeats))
-                  .get()};
+      copies_.push_back(remembered_copy(nest, conversion, PlannedCopy::kTile, repeats));
+      return {conversion, {}, {}, copies_.back().get()};
     }
     const int along = run_dim(nest, conversion);
     return {conversion, nest.dim_or_unit(along), nest.dim_or_unit(1 - along), nullptr};
