@@ -1,14 +1,11 @@
 """Strided copies and casts against NumPy, on every instruction set that this machine runs."""
 
-import ctypes
-import mmap
-import os
-
 import numpy as np
 import pytest
 
 from opsmith import ops
 from support import exact
+from support.guards import guarded_bytes
 from support.isas import LESSER_ISAS, rerun_on
 
 SIZES = [np.dtype(name) for name in ("uint8", "int16", "int32", "int64")]
@@ -138,15 +135,10 @@ def test_a_copy_keeps_every_bit(dtype: str, noise: np.ndarray) -> None:
     assert ops.to(x, dtype).tobytes() == x.tobytes()
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs mprotect")
 def test_nothing_is_read_outside_the_source(noise: np.ndarray) -> None:
-    page, size = mmap.PAGESIZE, 64 * mmap.PAGESIZE
-    whole = np.frombuffer(mmap.mmap(-1, size + 2 * page), np.uint8)
-    memory = whole[page:-page]
+    size = 256 << 10
+    memory = guarded_bytes(size)
     memory[:] = noise[:size]
-    for guard in (whole[:page], whole[-page:]):
-        address = ctypes.c_void_p(guard.ctypes.data)
-        assert ctypes.CDLL(None).mprotect(address, ctypes.c_size_t(page), 0) == 0
     rng = np.random.default_rng(3)
     for case in range(600):
         dtype = SIZES[case % 4]

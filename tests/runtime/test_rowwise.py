@@ -11,6 +11,7 @@ import pytest
 
 import opsmith
 from support.arrays import assert_identical, broadcast_source, numpy_dtype, random_shape, scrambled
+from support.guards import beside_guards
 
 # Each takes another way through the engine: short rows, interleaved rows, wide tiles, many chunks.
 LAYOUTS = [
@@ -177,6 +178,15 @@ def test_short_rows_of_every_length(rows, rng, dtype):
         assert_equal(rows.centred(x, (1,)), x - x.max(1, keepdims=True))
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_nothing_is_touched_outside_short_rows_or_strands(rows, rng, dtype):
+    for length in range(1, 35):
+        values = whole_numbers(rng, (rng.integers(60, 900), length), dtype)
+        for x, out in zip(beside_guards(values), beside_guards(values), strict=True):
+            for dim in (0, 1):
+                assert_equal(rows.centred(x, dim, out=out), x - x.max(dim, keepdims=True))
+
+
 @pytest.mark.parametrize("shape", [(1003, 2), (9001, 5), (2111, 31), (803, 3, 4)])
 def test_the_last_chunk_of_strands_fails_no_check_with_another_rows_total(rows, rng, shape):
     dims = (0, 2)[: len(shape) - 1]
@@ -192,7 +202,16 @@ def test_a_search_finds_a_lone_element_wherever_it_is(rows, rng, threads, shape,
         x.flat[place] = True
         assert_equal(rows.some(x, dims), x.any(dims))
         assert_equal(rows.first(x, dims), x.argmax(0))
+        assert_equal(rows.first_gap(~x, dims), x.argmax(0))
         x.flat[place] = False
+
+
+@pytest.mark.parametrize("shape", [(700_001,), (90_001, 3)])
+def test_a_search_that_stops_early_skips_no_check(rows, threads, shape):
+    x = np.ones(shape, np.int32)
+    x.flat[-1] = 0
+    with pytest.raises(ZeroDivisionError):
+        rows.some_quotient(x, 0)
 
 
 def test_calls_of_one_shape_do_not_share_a_plan_that_suits_only_one(rows, rng):

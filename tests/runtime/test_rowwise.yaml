@@ -99,6 +99,18 @@
   out_dtype: int64
   rowwise: argmax(x)
 
+- func: first_gap(Tensor x, int[1]? dim=None) -> Tensor
+  dims: dim
+  dtypes: bool
+  out_dtype: int64
+  rowwise: argmin(x)
+
+- func: some_quotient(Tensor x, int[1]? dim=None) -> Tensor
+  dims: dim
+  dtypes: int32
+  out_dtype: bool
+  rowwise: any(100 // x > 0)
+
 - func: promoted(Tensor x, int[1]? dim=None) -> Tensor
   dims: dim
   dtypes: int64

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from opsmith import ops
+from support.guards import beside_guards
 from support.isas import LESSER_ISAS, rerun_on
 
 SIZES = ["uint8", "int16", "int32", "int64"]
@@ -66,6 +67,18 @@ def test_a_result_too_large_for_the_cache(dtype, rng, threads):
     out = ops.neg(x, out=memory[5:-5].view(dtype))
     assert np.array_equal(out, -x) and (memory[:5] == 1).all() and (memory[-5:] == 1).all()
     assert np.array_equal(ops.neg(out, out=out), x)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float16", "float32", "float64"])
+def test_nothing_is_touched_outside_the_operands(dtype, rng):
+    for length in (*range(1, 40), 63, 65, 129, 301):
+        values = rng.integers(-9, 10, (rng.integers(1, 80), length)).astype(dtype)
+        for x, out in zip(beside_guards(values), beside_guards(values), strict=True):
+            for other in (x[-1], x[:, -1:], x[::-1, ::-1], x.reshape(length, -1).T):
+                assert np.array_equal(ops.add(x, other, out=out), x + other)
+            for step in (2, 3):
+                stepped = x[:, (length - 1) % step :: step]
+                assert np.array_equal(ops.add(stepped, 1), stepped + 1)
 
 
 def test_remembered_plans_serve_only_their_own_copies(rng):
