@@ -7,6 +7,7 @@
 #include "core/cast.h"
 #include "core/copy.h"
 #include "core/cpu_backend.h"
+#include "core/cpu_indexed_prefetch.h"
 #include "core/cpu_indexed_runs.h"
 #include "core/cpu_indexed_staging.h"
 #include "core/cpu_indexed_walk.h"
@@ -30,9 +31,6 @@ constexpr int64_t kStreamedBlockBytes = 8 << 10;
 constexpr int64_t kLongestStreamedRow = 640;
 // On more, memset turns to string instructions, which wait for streamed stores to drain.
 constexpr int64_t kStreamedFillBytes = 2 << 10;
-
-// In positions. The prefetches between two blocks fit in the processor's queue of misses.
-constexpr int64_t kPrefetchedBlock = 256;
 
 constexpr int64_t kTilePositions = 8192;
 // So little work is done sooner than planned.
@@ -105,7 +103,9 @@ class IndexedLoop {
     plan_fills();
     if (count_ == 0) return {};
     if (is_planned() || filled_bytes_ > kBlockBytes / kFewestPlanned) walk_.share(filled_bytes_);
-    if (walk_.picked >= 0) block_ = std::min(block_, kPrefetchedBlock);
+    if (walk_.picked_in_rows >= 0 || walk_.picked_in_columns >= 0) {
+      block_ = std::min(block_, IndexedPrefetcher::kBlock);
+    }
     if (!walk_.in_lanes) staged_.plan(work_, walk_.geometry, views_);
     if (staged_.any()) block_ = std::min(block_, StagedInputs::kBlock);
     const int64_t* strides = walk_.geometry.strides[walk_.first_output];
@@ -239,28 +239,15 @@ class IndexedLoop {
           for (int index = 0; index < op_.operand_count; ++index) {
             span.data[index] = advanced(address(index, row), column * geometry.strides[index][0]);
           }
+          IndexedPrefetcher(work_, walk_).fetch(span, rows.begin + row, column);
           staged_.stage(span, buffers);
-          if (walk_.picked >= 0) prefetch(span, column);
           if (tile) stage(span, *tile);
           run_block(span, stream.get(), cutter.get());
           if (tile) tile->send();
         }
       }
+      rows.begin += count;
     });
-  }
-
-  // Fetches as large a share of the rows that follow as the span has of its own. Unless it is
-  // inlined, GCC finds that it has no effect and drops the call.
-  __attribute__((always_inline)) void prefetch(const opsmith_indexed_span& span,
-                                               int64_t column) const {
-    const int64_t step = span.row_steps[walk_.picked], length = walk_.geometry.shape[0];
-    const int64_t begin = walk_.picked_bytes * column / length;
-    const int64_t end = walk_.picked_bytes * (column + span.count) / length;
-    for (int64_t row = span.rows; row < 2 * span.rows; ++row) {
-      for (int64_t at = begin; at < end; at += kCacheLine) {
-        __builtin_prefetch(advanced(span.data[walk_.picked], row * step + at), 0, 2);
-      }
-    }
   }
 
   void stage(opsmith_indexed_span& span, StagedOutput& tile) const {

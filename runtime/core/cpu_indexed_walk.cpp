@@ -25,6 +25,7 @@ constexpr int64_t kMostLanes = 128;
 constexpr int64_t kStripBytes = 512 << 10;
 constexpr int64_t kUncachedBytes = 4 << 20;
 constexpr int64_t kNarrowestStrip = 32;
+constexpr int64_t kMostStreams = 32;
 // Threads that share a row in lanes get this many bytes each. With fewer, they fetch each other's
 // cache lines.
 constexpr int64_t kShortestSharedLanes = 4096;
@@ -34,6 +35,13 @@ constexpr int64_t kEnoughPieces = 8;
 constexpr int64_t kShortestScalarRow = 12;
 constexpr int64_t kMostShortPositions = 12;
 constexpr int64_t kShortStripPositions = 1024;
+
+// Whether the cache can hold a strip of so many rows, which are too many for the hardware to
+// follow. Rows that lie a large power of two apart compete for a few of its sets.
+bool has_cacheable_strips(int64_t rows, int64_t stride, int64_t step) {
+  return rows > kMostStreams && rows * step * kNarrowestStrip <= kUncachedBytes &&
+         rows * (stride & -stride) <= 2 * kStripBytes;
+}
 
 // Whether different values of some subscript reach the same element.
 bool repeats(const opsmith_view& view, int subscripts) {
@@ -271,19 +279,27 @@ void IndexedWalk::fit_cache() {
     column_bytes += bytes;
   }
   if (column_bytes == 0) return;
+  if (picked_in_columns >= 0) column_bytes *= 2;  // The next strip is on its way in.
   cut(std::max(kStripBytes / column_bytes, in_lanes ? kMostLanes : kNarrowestStrip));
 }
 
+// Fetching pays only if most lines are picked from several times.
 void IndexedWalk::find_picked() {
   for (int index = 0; index < op_.operand_count; ++index) {
-    const int64_t* strides = geometry.strides[index];
-    if (op_.operands[index].subscripts != 1 || strides[0] != 0 || strides[1] == 0) continue;
+    if (op_.operands[index].subscripts != 1) continue;
     const opsmith_view& view = *work_.operands[index].view;
-    const int64_t stride = view.strides[view.ndim - 1], bytes = view.shape[view.ndim - 1] * stride;
-    const bool is_covered = stride <= kCacheLine && bytes <= geometry.shape[0] * kCacheLine / 2;
-    if (is_covered && bytes <= kStripBytes / 2 && bytes * rows >= kUncachedBytes) {
-      picked = index, picked_bytes = bytes;
-    }
+    if (view.ndim == 0) continue;  // An absent optional.
+    const int64_t* strides = geometry.strides[index];
+    const int64_t size = view.shape[view.ndim - 1], stride = view.strides[view.ndim - 1];
+    const bool in_rows = strides[0] == 0;
+    if (in_rows == (strides[1] == 0)) continue;
+    // Lines are shared along the subscript, or else along the row.
+    const int64_t step = in_rows ? stride : strides[0], picks = geometry.shape[!in_rows];
+    const bool is_covered = step <= kCacheLine && size * step <= picks * kCacheLine / 2;
+    if (!is_covered || size * step * (geometry.size() / picks) < kUncachedBytes) continue;
+    if (in_rows && size * step <= kStripBytes / 2) picked_in_rows = index;
+    if (!in_rows && separates(0) && has_cacheable_strips(size, stride, step))
+      picked_in_columns = index;
   }
 }
 
@@ -325,11 +341,12 @@ void IndexedWalk::cut_for_threads(int64_t time) {
 void IndexedWalk::share(int64_t extra_bytes) {
   const int64_t time = time_per_position(extra_bytes), positions = geometry.size();
   if (grain_for(positions, time) == positions) return;
+  if (geometry.ndim > 1 && !in_lanes) find_picked();
   if (geometry.ndim > 1 && separates(0)) fit_cache();
   if (strips * groups < (group_rows == 1 ? kEnoughPieces * kEnoughPieces : kEnoughPieces)) {
     cut_for_threads(time);
   }
-  if (geometry.ndim > 1 && !in_lanes && strips == 1) find_picked();
+  if (strips > 1) picked_in_rows = -1;
   if (!is_worth_sharing(positions * time)) return;
   grain = std::max<int64_t>(kTimeWorthAThread / time / (strip_width * group_rows), 1);
 }

@@ -37,10 +37,10 @@ class IndexedWalk {
   // If this is above 1, there is one piece. So many threads each run all of it, and each makes
   // only the stores to addresses that it owns.
   int owners = 1;
-  // An operand of which each row picks all over its own few lines, in a tensor too large for the
-  // cache; or -1. No hardware foresees that, so the next row's `picked_bytes` are worth fetching.
-  int picked = -1;
-  int64_t picked_bytes = 0;
+  // Operands too large for the cache, and so worth fetching ahead; or -1. Of the first, each row
+  // picks all over its own few lines. Of the second, all the rows of a strip share their lines.
+  int picked_in_rows = -1;
+  int picked_in_columns = -1;
 
  private:
   bool is_output(int operand) const;

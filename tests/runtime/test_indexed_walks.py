@@ -79,10 +79,10 @@ def test_scatter_add_adds_in_order(rng, threads):
 
 @pytest.mark.parametrize("dim", [0, 1])
 @pytest.mark.parametrize("expanded", [False, True])
-@pytest.mark.parametrize("shape", [(4500, 250), (1100, 1000), (330, 3300)])
+@pytest.mark.parametrize("shape", [(4500, 250), (1100, 1000), (330, 3300), (3, 700, 530)])
 def test_tensors_too_large_for_the_cache(shape, expanded, dim, rng, threads):
     values = rng.standard_normal(shape, np.float32)
-    index = rng.integers(0, shape[dim], (shape[0], 1) if expanded else shape)
+    index = rng.integers(0, shape[dim], (*shape[:-1], 1) if expanded else shape)
     index = np.broadcast_to(index, shape)
     assert_identical(ops.gather(values, dim, index), np.take_along_axis(values, index, dim))
     expected = values.flatten()
