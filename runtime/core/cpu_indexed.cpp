@@ -109,8 +109,9 @@ class IndexedLoop {
     if (!walk_.in_lanes) staged_.plan(work_, walk_.geometry, views_);
     if (staged_.any()) block_ = std::min(block_, StagedInputs::kBlock);
     const int64_t* strides = walk_.geometry.strides[walk_.first_output];
-    stages_output_ = walk_.is_tiled && std::abs(strides[0]) > std::abs(strides[1]) &&
-                     StagedOutput::suits(work_, walk_.first_output);
+    const bool is_strided = (walk_.is_backward && strides[0] < 0) ||
+                            (walk_.is_tiled && std::abs(strides[0]) > std::abs(strides[1]));
+    stages_output_ = is_strided && StagedOutput::suits(work_, walk_.first_output);
     if (stages_output_) block_ = std::min(block_, kTilePositions);
     if (walk_.owners > 1) return run_as_owners();
     return first_fault(walk_.strips * walk_.groups, walk_.grain, [&](int64_t begin, int64_t end) {
@@ -253,7 +254,7 @@ class IndexedLoop {
   void stage(opsmith_indexed_span& span, StagedOutput& tile) const {
     const int64_t* strides = walk_.geometry.strides[walk_.first_output];
     char*& data = span.data[walk_.first_output];
-    tile.aim(data, {span.rows, strides[1]}, {span.count, strides[0]}, 1);
+    tile.aim(data, {span.rows, span.rows > 1 ? strides[1] : 0}, {span.count, strides[0]}, 1);
     data = tile.redirect(span, 0);
   }
 

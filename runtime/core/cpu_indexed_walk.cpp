@@ -5,6 +5,7 @@
 #include "core/copy_nest.h"
 #include "core/cpu_indexed_runs.h"
 #include "core/cpu_loops.h"
+#include "core/dtypes.h"
 
 namespace opsmith::core {
 namespace {
@@ -14,6 +15,9 @@ constexpr int kCostlyBody = 200;
 constexpr int64_t kFewestLanes = 2;
 constexpr int64_t kFewestStridedLanes = 16;
 constexpr int64_t kFewestSlidingLanes = 4;
+constexpr int64_t kFewestSimpleLanes = 8;
+// Kernels shuffle whole registers out of a strided run. They copy a shorter one for each access.
+constexpr int64_t kShortestShuffledBytes = 64;
 // How many times faster than scalar code a body slides.
 constexpr int64_t kSlidingGain = 24;
 constexpr int kStencilAccesses = 3;
@@ -175,6 +179,24 @@ bool IndexedWalk::can_gather() const {
   return true;
 }
 
+// Whether lanes have little to share: a few operations, and no conditions at the edges.
+bool IndexedWalk::is_simple() const {
+  return traits.slides && !traits.cut && !traits.gathers && op_.cost < kCostlyBody;
+}
+
+// A tensor that has a subscript for each dim of the positions is taken to follow them, as a
+// stencil's does. This is how many elements it then moves along `dim`, and 0 for other operands.
+int64_t IndexedWalk::stencil_step(int operand, int dim) const {
+  const int coordinate = moving_coordinate(dim), rank = work_.domain->ndim;
+  const opsmith_view* view = work_.operands[operand].view;
+  if (!view || op_.operands[operand].anchored || coordinate < 0 || view->ndim != rank) return 0;
+  return view->strides[(op_.operands[coordinate].source + rank) % rank] / size_of(view->dtype);
+}
+
+bool IndexedWalk::may_walk_back(int dim) const {
+  return op_.flags & OPSMITH_OWNS_STORES && !traits.gathers && separates(dim);
+}
+
 bool IndexedWalk::suits_sliding(int dim) const {
   if (!traits.commutes && !separates(dim)) return false;
   const int coordinate = moving_coordinate(dim);
@@ -185,27 +207,27 @@ bool IndexedWalk::suits_sliding(int dim) const {
   }
   const int64_t length = geometry.shape[dim];
   const bool is_dense = dim == 0 && !traits.skips && !traits.gathers;
-  if (length < (is_dense ? kFewestSlidingLanes : kFewestStridedLanes)) return false;
+  const int64_t fewest = is_simple() ? kFewestSimpleLanes : kFewestSlidingLanes;
+  if (length < (is_dense ? fewest : kFewestStridedLanes)) return false;
+  for (int index = 0; index < op_.operand_count && !traits.gathers; ++index) {
+    const int64_t step = stencil_step(index, dim);
+    const bool is_strided = std::abs(step) > 1 || (step < 0 && !may_walk_back(dim));
+    if (is_strided && length * size_of(work_.operands[index].dtype) < kShortestShuffledBytes) {
+      return false;
+    }
+  }
   if (coordinate < 0 || !(traits.cut >> coordinate & 1)) return true;
   const int64_t next_rows = geometry.ndim > 1 ? geometry.shape[dim == 0] : 1;
   return RunCutter::pays(traits, coordinate, length, next_rows);
 }
 
-// A guess at how many accesses are far from dense along `dim`. A tensor that has a subscript for
-// each dim of the positions is taken to follow them, as a stencil's does, and to be reached often.
+// A guess at how many accesses are far from dense along `dim`.
 int IndexedWalk::sparse_accesses(int dim) const {
-  const int coordinate = moving_coordinate(dim), rank = work_.domain->ndim;
   int count = 0;
   for (int index = 0; index < op_.operand_count; ++index) {
     const opsmith_view* view = work_.operands[index].view;
-    if (!view) continue;
-    const int64_t near = 2 * size_of(view->dtype);
-    if (op_.operands[index].anchored) {
-      count += std::abs(geometry.strides[index][dim]) > near;
-    } else if (coordinate >= 0 && view->ndim == rank) {
-      const int axis = (op_.operands[coordinate].source + rank) % rank;
-      count += std::abs(view->strides[axis]) > near ? kStencilAccesses : 0;
-    }
+    count += view && std::abs(geometry.strides[index][dim]) > 2 * size_of(view->dtype);
+    count += std::abs(stencil_step(index, dim)) > 2 ? kStencilAccesses : 0;
   }
   return count;
 }
@@ -218,13 +240,31 @@ void IndexedWalk::choose_lanes() {
     const int count = traits.slides ? sparse_accesses(dim) : 0;
     if (count < fewest) best = dim, fewest = count;
   }
-  if (best < 0) return;
+  // Short rows run sooner in scalar code than across, with every load and store strided.
+  if (best < 0 || (best > 0 && is_simple() && fewest >= kStencilAccesses)) return;
   in_lanes = true;
   is_plain = !traits.slides && has_plain_lanes(best);
   is_tiled = fewest > 0 && geometry.ndim > 1 && separates(best);
   const int coordinate = traits.cut ? moving_coordinate(best) : -1;
   if (coordinate >= 0 && traits.cut >> coordinate & 1) cut_along = coordinate;
   move_dim(best, 0);
+  if (traits.slides && may_walk_back(0)) face_stencil();
+}
+
+// Walking a reversed tensor from its far end turns round one store instead of many loads. That pays
+// where the kernel cannot shuffle them: in short rows, and where it converts.
+void IndexedWalk::face_stencil() {
+  for (int index = 0; index < op_.operand_count; ++index) {
+    if (stencil_step(index, 0) != -1) continue;
+    const Operand& tensor = work_.operands[index];
+    is_backward |= tensor.view->dtype != tensor.dtype || set_of(tensor.dtype) & kHalfDtypes ||
+                   geometry.shape[0] * size_of(tensor.dtype) < kShortestShuffledBytes;
+  }
+  for (int index = 0; index < op_.operand_count && is_backward; ++index) {
+    int64_t& stride = geometry.strides[index][0];
+    geometry.data[index] = advanced(geometry.data[index], (geometry.shape[0] - 1) * stride);
+    stride = -stride;
+  }
 }
 
 // Scalar code spends longer between short rows than in them. A strip of a long dim further out then

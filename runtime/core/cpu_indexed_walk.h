@@ -25,9 +25,10 @@ class IndexedWalk {
   int first_output = -1;
   int output_count = 0;
   bool in_lanes = false;
-  bool is_plain = false;  // Lanes are contiguous, and nothing needs converting.
-  int cut_along = -1;     // The coordinate that moves along the lanes, if they need a RunCutter.
-  bool is_tiled = false;  // Some lanes are far apart in memory, so strips are narrow.
+  bool is_plain = false;     // Lanes are contiguous, and nothing needs converting.
+  int cut_along = -1;        // The coordinate that moves along the lanes, if they need a RunCutter.
+  bool is_tiled = false;     // Some lanes are far apart in memory, so strips are narrow.
+  bool is_backward = false;  // Rows start from their last position.
   int64_t rows;
   int64_t strip_width;
   int64_t strips = 1;
@@ -47,12 +48,16 @@ class IndexedWalk {
   bool separates(int dim) const;
   int moving_coordinate(int dim) const;
   bool can_gather() const;
+  bool is_simple() const;
+  int64_t stencil_step(int operand, int dim) const;
+  bool may_walk_back(int dim) const;
   bool suits_sliding(int dim) const;
   bool has_plain_lanes(int dim) const;
   bool suits_lanes(int dim) const;
   int densest_dim(int operand) const;
   int sparse_accesses(int dim) const;
   void choose_lanes();
+  void face_stencil();
   void lengthen_rows();
   void move_dim(int from, int to);
   void group();

@@ -36,6 +36,11 @@
             total += w[i[1], k] * x[i[0], i[1], t]
     out[i] = total
 
+- func: bend(Tensor x) -> Tensor
+  dtypes: [float16, float32]
+  shape: (x.shape[0], x.shape[1] - 2)
+  indexed: out[i] = x[i[0], i[1]] - 2 * x[i[0], i[1] + 1] + 3 * x[i[0], i[1] + 2]
+
 - func: interpolate(Tensor places, Tensor table) -> Tensor
   dtypes: [float32, float64]
   shape: places.shape

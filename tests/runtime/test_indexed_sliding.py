@@ -51,6 +51,17 @@ def test_a_coordinate_that_is_divided(sliding, times, rng, threads):
         assert_identical(sliding.repeat_each(x, times, out=out), x.repeat(times, 1))
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+@pytest.mark.parametrize("step", [1, -1, 2, -3])
+def test_a_stencil_on_strided_rows(sliding, dtype, step, rng, threads):
+    for width in WIDTHS:
+        shape = (rng.choice([1, 2 + 20_000 // width]), (width + 2) * abs(step))
+        x = rng.integers(-99, 99, shape).astype(dtype)[:, ::step]
+        expected = x[:, :-2] - 2 * x[:, 1:-1] + 3 * x[:, 2:]
+        out = in_some_layout(rng, np.ones_like(expected))
+        assert_identical(sliding.bend(x, out=out), expected)
+
+
 def test_rows_that_start_in_different_places(sliding):
     x = np.arange(50 * 300, dtype=np.float32).reshape(50, 300)
     expected = np.take_along_axis(x, np.arange(200) + 2 * np.arange(50)[:, None], 1)
