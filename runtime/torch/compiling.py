@@ -10,9 +10,12 @@ import torch
 import torch._inductor.config
 from torch import Tensor, device, dtype
 
+from opsmith._core import Op
 from opsmith.library import Library, libraries_in_use, library_in_use
 from opsmith.torch import calls
 from opsmith.torch.forms import Form
+
+__all__ = ["Tensor", "call_op", "find_op", "is_for_torch", "key_caches_on", "skip_dispatcher"]
 
 # Dynamo can read a digest but not compute one, and a library may have been replaced unregistered.
 for _library in libraries_in_use():
@@ -43,16 +46,33 @@ def call_op(
 torch.compiler.allow_in_graph(call_op)  # type: ignore[no-untyped-call]
 
 
+def find_op(library: str, digest: str, name: str, overload: str) -> Op:
+    """Inductor's code asks for each of its ops once, as it is loaded."""
+    if not (found := library_in_use(library, digest)):
+        raise RuntimeError(f"this code was compiled for a build of {library!r} that is not loaded")
+    return found._overload(name, overload).op
+
+
 def skip_dispatcher(namespace: str, form: Form) -> None:
     """Has Inductor's Python call the op itself, which takes a tenth as long as its operator."""
     overload = form.overload
-    op = f"torch.ops.{namespace}._ops_by_name[{f'{overload.name}.{overload.overload}'!r}]"
+    key = overload.library._name, overload.library._digest, overload.name, overload.overload
+    variable = f"{overload.name}_{sha256(repr(key).encode()).hexdigest()[:8]}"
 
     def write_call(node: Any, _: object) -> None:
         from torch._inductor.virtualized import V
 
-        node.python_kernel_name = op
-        V.graph.wrapper_code.generate_fallback_kernel(node)
+        code, unflatten = V.graph.wrapper_code, node.unflatten_args
+        code.add_import_once(f"import {__name__}")
+        code.add_import_once(f"{variable} = {__name__}.{find_op.__name__}{key!r}")
+        node.python_kernel_name = variable
+        node.unflatten_args = lambda *flat: form.with_true_defaults(*unflatten(*flat))
+        code.generate_fallback_kernel(node)
+        # C order in gives C order out. Any other layout is worth Inductor's check.
+        results = [result for result in node.outputs if result is not None]
+        if all(tensor.get_layout().is_contiguous() for tensor in (*node.inputs, *results)):
+            for result in results:
+                result.skip_size_stride_alignment_checks = True
 
     with suppress(ImportError):  # PyTorch 2.10 has no such table.
         from torch._inductor.codegen import custom_extern_kernel_codegen as table

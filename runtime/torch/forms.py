@@ -8,7 +8,7 @@ dispatcher takes no number for a tensor, each choice of numbers has a form with 
 import math
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -113,7 +113,6 @@ class Form:
             not self.functional
             and self.returns in ([], returned)
             and not all(parameters[index].optional for index in self.tensors)
-            and all(_has_same_default(p) for p in parameters if p.has_default)
         )
 
     def schema(self) -> str:
@@ -165,6 +164,14 @@ class Form:
             elif value is None and not parameters[index].optional:
                 values[index] = parameters[index].default
         return tuple(values)
+
+    def with_true_defaults(
+        self, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> tuple[list[Any], dict[str, Any]]:
+        """For a call in which Inductor has filled in the defaults from the schema."""
+        parameters = self.overload.parameters
+        named = {p.name: _true_value(p, kwargs[p.name]) for p in parameters if p.name in kwargs}
+        return list(map(_true_value, parameters, args)), named
 
     def spell(
         self, arguments: Arguments, device: torch.device | None
@@ -239,9 +246,11 @@ def _literal(parameter: Parameter) -> str | None:
     return None
 
 
-def _has_same_default(parameter: Parameter) -> bool:
-    """Whether the op takes the default as the schema has it, which is a number for a dtype."""
-    return parameter.default is None or (parameter.type != "dtype" and bool(_literal(parameter)))
+def _true_value(parameter: Parameter, value: Any) -> Any:
+    """A schema's default is a number for a dtype, and None where it cannot be written."""
+    is_number = parameter.type == "dtype" and isinstance(value, int)
+    is_default = is_number or (value is None and not parameter.optional)
+    return _plain(parameter, parameter.default) if is_default else value
 
 
 def _plain(parameter: Parameter, value: Any) -> Any:

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, NoReturn
 
 import torch
 
-from opsmith._core import Op
 from opsmith.library import Library
 from opsmith.overloads import Overload
 from opsmith.system import at_fork
@@ -30,16 +29,6 @@ class _Definition(NamedTuple):
 
     schemas: list[str]
     owner: Any
-
-
-class _OpsByName(dict[str, Op]):
-    """What Inductor's code calls in place of operators, by "op.overload"."""
-
-    def __init__(self, library: Library) -> None:
-        self._library = library
-
-    def __missing__(self, name: str) -> Op:
-        return self.setdefault(name, self._library._overload(*name.split(".")).op)
 
 
 class Namespace:
@@ -79,7 +68,6 @@ class Namespace:
 
     def _serve(self, library: Library) -> None:
         self.library = library
-        self._module._ops_by_name = _OpsByName(library)
         self._kernels = self._fragment()
         self._operators: dict[str, operators.Operator] = {}
         self._asked_for: dict[object, operators.Operator] = {}

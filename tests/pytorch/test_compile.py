@@ -1,5 +1,6 @@
 """torch.compile and torch.export."""
 
+import re
 import sys
 
 import numpy as np
@@ -261,10 +262,31 @@ def test_inductor_calls_ops_without_the_dispatcher(lib):
     expected = state**2 * 2, (rms_norm(x, eps=0.5), x**3)
     results, (code,) = run_and_get_code(compiled(function, "inductor"), state, x)
     assert_close((state, results), expected)
-    for name in ("decay_", "rms_norm", "split_sign"):
-        assert f"_ops_by_name['{name}.'](" in code
-    # PyTorch's schema has None for this one's default, which the op would refuse.
-    assert "torch.ops.sorts.cap.default(" in code
+    for name in ("decay_", "rms_norm", "split_sign", "cap"):
+        assert re.search(rf"\b{name}_[0-9a-f]{{8}}\(", code)
+
+
+def test_inductor_passes_every_type_of_argument(lib):
+    def function(x, labels):
+        return (
+            ops.one_hot(labels, 4),
+            ops.one_hot(labels, x.shape[1], dtype=torch.int64),
+            ops.one_hot(labels, 4, dtype="float32"),
+            ops.to(x, torch.float16),
+            ops.sum(x.T, [0], True, dtype=torch.float32),
+            ops.argmax(x, None),
+            ops.add(x, 2, alpha=3),
+            ops.mul(x.T, x.shape[0]),
+            ops.clamp(x, None, 0.5),
+            ops.div(x, x[0], rounding_mode="floor"),
+            ops.layer_norm(x, x.shape[1:], None, x[0]),
+            lib.cap(x, note="'", least=x[0]),
+            torch.ops.sorts.cap(x),
+            torch.cond(ops.gt(labels[0], 0), lambda x: ops.sin(x), lambda x: ops.cos(x), (x,)),
+        )
+
+    inputs = draw(3, 4), torch.tensor([2, 0, 3])
+    assert_close(compiled(function, "inductor", dynamic=True)(*inputs), function(*inputs))
 
 
 def test_inductor_spells_out_the_defaults_of_an_op_that_mutates(tmp_path):
