@@ -23,9 +23,9 @@ class Library:
     """The ops of one schema, as attributes.
 
     Its own attributes start with an underscore, which no op's name does. A pickle holds `reopen`,
-    which gives the library again in another process. It must then be the same code, unless the
-    library is `installed`, and so may have been upgraded. `sources` is the text that derivatives
-    will be built from, which the binary does not reflect.
+    which gives the library again in another process. One that is `installed` is found by its
+    module, and any other by its digest. `sources` is the text that derivatives will be built from,
+    which the binary does not reflect.
     """
 
     def __init__(
@@ -134,20 +134,17 @@ def installed_library(module: str) -> Library:
     return library
 
 
-# A task's pickle would otherwise open its library anew each time.
-_unpickled: dict[str, Library] = {}
+# By name, the last pickle's digest and library. A task's pickle would otherwise open it each time.
+_unpickled: dict[str, tuple[str, Library]] = {}
 
 
 def _same_library(name: str, digest: str, reopen: Callable[[], Library]) -> Library:
+    """Under another version of Opsmith, the same text opens with another digest."""
     if library := library_in_use(name, digest):
         return library
-    library = reopen()
-    if library._digest != digest:
-        raise RuntimeError(
-            f"the library {name!r} now builds to other code than it did when it was pickled; "
-            "use the same schema, helpers and version of Opsmith in both processes"
-        )
-    _unpickled[name] = library
+    pickled, library = _unpickled.get(name, (None, None))
+    if not library or pickled != digest:
+        _unpickled[name] = digest, (library := reopen())
     return library
 
 

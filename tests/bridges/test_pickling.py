@@ -1,7 +1,6 @@
-"""Ops and libraries pickle by name, and never come back as other code."""
+"""Ops and libraries pickle by name, and come back from the text that they were loaded from."""
 
 import copy
-import functools
 import pickle
 import subprocess
 import sys
@@ -10,7 +9,6 @@ import numpy as np
 
 import opsmith
 from opsmith import ops
-from opsmith.library import Library
 from opsmith.overloads import overloads_of
 from support.schemas import entry, write_schema
 
@@ -44,9 +42,10 @@ def test_a_fresh_process_runs_the_code_that_was_pickled(tmp_path):
     assert shown.split() == ["6.0", "15.0", "4.0", str(np.sqrt(3.0))]
 
 
-def test_a_library_that_reopens_as_other_code_is_refused(kinds):
-    reopen = functools.partial(opsmith.load, entry("other(Tensor x) -> Tensor", "x"), name="moved")
-    moved = Library("moved", kinds._binary, kinds._schema, reopen)
-    assert "RuntimeError: the library 'moved' now builds to other code" in in_a_fresh_process(
-        moved.turn
-    )
+def test_a_pickle_from_a_version_that_rendered_other_code_opens():
+    library = opsmith.load(entry("halved(Tensor x) -> Tensor", "x / 2"), name="saved")
+    stored = pickle.dumps(library.halved)
+    older = stored.replace(library._digest.encode(), b"0" * len(library._digest))
+    assert older != stored
+    first, again = pickle.loads(older), pickle.loads(older)
+    assert first is again and first(3.0) == 1.5
