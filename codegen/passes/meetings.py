@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable
+from typing import NamedTuple
 
 from ..dtypes import Kind
 from ..ir import primitives
@@ -13,6 +14,14 @@ from .steering import operand_of, subscripts_of
 
 # Times a coordinate, a larger factor might wrap round to the same subscript.
 _LARGEST_FACTOR = 1 << 16
+
+
+class _Formula(NamedTuple):
+    """It gives each value of a coordinate a subscript of its own."""
+
+    coordinate: int
+    factor: float = 1
+    steps: tuple[Hashable, ...] = ()
 
 
 def _writes(function: Function) -> list[list[Apply]]:
@@ -27,23 +36,25 @@ def separating_coordinates(function: Function) -> set[int]:
     """Those in which positions that differ never meet, since each output has a subscript that
     tells them apart. What all positions share must have been hoisted."""
     local = set(defined_in(function.body))
-    # A formula that gives each value of a coordinate a subscript of its own, after its number.
-    formulas: dict[Value, tuple[int, Hashable]] = {}
+    formulas: dict[Value, _Formula] = {}
     for step in (s for s in walk(function.body) if isinstance(s, Apply) and s.results):
         if step.primitive is primitives.COORDINATE:
-            formulas[step.results[0]] = operand_of(step), ()
+            formulas[step.results[0]] = _Formula(operand_of(step))
         elif step.primitive in (primitives.ADD, primitives.SUBTRACT, primitives.MULTIPLY):
             for side, (moving, fixed) in enumerate((step.operands, step.operands[::-1])):
-                is_small = isinstance(fixed, Const) and 0 < abs(fixed.value or 0) < _LARGEST_FACTOR
-                scales = step.primitive is primitives.MULTIPLY
-                if moving in formulas and (is_small if scales else fixed not in local):
-                    number, formula = formulas[moving]
-                    formulas[step.results[0]] = number, (formula, step.primitive, side, fixed)
+                if moving not in formulas or fixed in local:
+                    continue
+                coordinate, factor, steps = formulas[moving]
+                if step.primitive is primitives.MULTIPLY:
+                    factor *= abs(fixed.value or 0) if isinstance(fixed, Const) else 0
+                if 0 < factor < _LARGEST_FACTOR:
+                    steps += (step.primitive, side, fixed)
+                    formulas[step.results[0]] = _Formula(coordinate, factor, steps)
 
     def told_apart(writes: list[Apply]) -> set[int]:
         columns = zip(*map(subscripts_of, writes), strict=True)
         used = [set(map(formulas.get, column)) for column in columns]
-        return {formula[0] for found in used if len(found) == 1 for formula in found if formula}
+        return {f.coordinate for found in used if len(found) == 1 for f in found if f}
 
     found = list(map(told_apart, _writes(function)))
     return set.intersection(*found) if found else set()

@@ -73,11 +73,6 @@ def sliding_form(op: Op, function: Function) -> Sliding | None:
     anchored = [k for k, operand in enumerate(op.operands) if operand.anchored]
     # Where one lane fails a check, a mutated argument must still take what the others store.
     mutates = any(result.mutates for result in op.entry.results)
-
-    def sloped(coordinates: Collection[int]) -> Function:
-        moving = motions_of(function, coordinates, anchored)
-        return with_slopes(function, moving, coordinates, may_drop_runs=not mutates)
-
     coordinates = [] if last is None else [last]
     motions = motions_of(function, coordinates, anchored)
     burden = _burden(function, motions)
@@ -92,7 +87,11 @@ def sliding_form(op: Op, function: Function) -> Sliding | None:
     for other in others if coordinates and not (burden.gathers or divides) else ():
         wider = motions_of(function, [*coordinates, other], anchored)
         if _burden(function, wider).is_much_like(burden):
-            coordinates.append(other)
+            coordinates, motions = [*coordinates, other], wider
+
+    def sloped(moving: Collection[int]) -> Function:
+        return with_slopes(function, motions, moving, may_drop_runs=not mutates)
+
     reaches = {k: reach for k in coordinates if (reach := reach_of(sloped([k]), k))}
     if coordinates and last not in reaches:
         return None

@@ -18,7 +18,7 @@ from ..ir.builder import TRUE, constant
 from ..ir.nodes import Apply, Block, Check, Function, If, Loop, Update, Value, Var, uses
 from ..ir.primitives import ADD, LESS, MULTIPLY, NEGATE, SELECT, SUBTRACT, Primitive
 from .exits import is_guard
-from .ramps import Motion, Motions, is_divergent
+from .ramps import Motion, Motions, is_divergent, motions_of
 from .rewriter import Rewriter, fresh
 
 _ZERO, _ONE = constant(INT64, 0), constant(INT64, 1)
@@ -30,10 +30,15 @@ _ON_DIFFERENCE = (LESS, primitives.MORE_EQUAL)
 def with_slopes(
     function: Function, motions: Motions, coordinates: Collection[int], may_drop_runs: bool
 ) -> Function:
-    """Loads of free values become LOAD_LANES. After subscripts that are ramps come their slopes."""
+    """Loads of free values become LOAD_LANES. After subscripts that are ramps come their slopes.
+
+    Just these coordinates move, though `motions` may allow for more. It alone decides what is cut
+    and how ties fall, so the cuts that are found for one coordinate hold in the form for them all.
+    """
     counts = Counter(uses(function.body))
     tests = {test for test in _bounds_tests(function.body, motions) if counts[test] == 1}
-    sloper = _Sloper(motions, min(coordinates, default=None), tests if may_drop_runs else ())
+    moved = motions_of(function, coordinates, ())
+    sloper = _Sloper(motions, moved, min(coordinates, default=None), tests if may_drop_runs else ())
     return Function((), sloper.nested(function.body))
 
 
@@ -50,9 +55,11 @@ def _bounds_tests(block: Block, motions: Motions) -> Iterator[Value]:
 
 
 class _Sloper(Rewriter):
-    def __init__(self, motions: Motions, coordinate: int | None, tests: Collection[Value]) -> None:
+    def __init__(
+        self, motions: Motions, moved: Motions, coordinate: int | None, tests: Collection[Value]
+    ) -> None:
         super().__init__()
-        self.motions, self.coordinate, self.tests = motions, coordinate, tests
+        self.motions, self.moved, self.coordinate, self.tests = motions, moved, coordinate, tests
         # By old value. Each is an int64.
         self.slopes: dict[Value, Value] = {}
         # Whether only some lanes want the current block.
@@ -61,7 +68,7 @@ class _Sloper(Rewriter):
         self.active: Value = TRUE
 
     def _slope(self, old: Value) -> Value:
-        return self.slopes.get(old, _ZERO)
+        return self.slopes.get(old, _ZERO) if self.moved[old] else _ZERO
 
     def _arithmetic(self, primitive: Primitive, a: Value, b: Value) -> Value:
         if primitive in (ADD, SUBTRACT) and b == _ZERO:
@@ -186,7 +193,8 @@ class _Sloper(Rewriter):
             operands = (self._outlier(*old.operands), operands[1])
         elif motion is Motion.RAMP:
             (result,) = super().apply(old, operands)
-            self.slopes[old.results[0]] = self._slope_of(old, result)
+            if self.moved[old.results[0]]:
+                self.slopes[old.results[0]] = self._slope_of(old, result)
             return [result]
         elif old.results and any(self.motions[operand] for operand in old.operands):
             if old.results[0] in self.tests:

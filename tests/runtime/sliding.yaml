@@ -93,3 +93,19 @@
   indexed: |
     for k in range(3):
         out[i[0], i[1] + k] += x[i]
+
+- func: odd_columns(Tensor x, int down) -> Tensor
+  dtypes: [float32]
+  shape: x.shape
+  indexed: out[i] = x[i[0] + down, i[1]] if i[1] & 1 else 0
+
+- func: held_at_diagonal(Tensor x) -> Tensor
+  dtypes: [float32]
+  shape: x.shape
+  indexed: out[i] = x[i[0], max(i[0], i[1])]
+
+- func: sum_by_overflow(Tensor x) -> Tensor
+  dtypes: [float32]
+  shape: (1,)
+  over: x.shape
+  indexed: out[i[0] * 8192 * 8192 * 8192 * 8192 * 8192] += x[i]

@@ -193,6 +193,21 @@ def test_only_lanes_that_want_an_element_are_checked(sliding, rng):
         sliding.step_where(x, wanted)
 
 
+@pytest.mark.parametrize("order", "CF")
+def test_a_check_under_a_branch_holds_along_either_coordinate(sliding, order, rng):
+    x = np.asarray(rng.standard_normal((101, 64), np.float32), order=order)[:100]
+    assert_identical(sliding.odd_columns(x, 0), np.where(np.arange(64) & 1, x, 0))
+    with pytest.raises(IndexError, match="index 100 is out of range for size 100"):
+        sliding.odd_columns(x, 1)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_coordinates_that_tie(sliding, order, rng):
+    x = np.asarray(rng.standard_normal((150, 150), np.float32), order=order)
+    expected = np.take_along_axis(x, np.indices(x.shape).max(0), 1)
+    assert_identical(sliding.held_at_diagonal(x), expected)
+
+
 def test_writes_that_only_some_lanes_make(sliding, rng, threads):
     for width in WIDTHS:
         x = in_some_layout(rng, rng.integers(-5, 5, (30, width), np.int32))
@@ -232,6 +247,11 @@ def test_sums_that_a_body_spells_out_keep_the_order_of_positions(sliding, rng, t
     for k in (2, 1, 0):
         expected[:, k : k + 200] += x
     assert_identical(sliding.smear(x), expected)
+
+
+def test_positions_meet_where_their_subscripts_wrap_round(sliding, rng, threads):
+    x = rng.standard_normal(300_000, np.float32)
+    assert_identical(sliding.sum_by_overflow(x), x.cumsum()[-1:])
 
 
 @pytest.mark.parametrize("isa", LESSER_ISAS[:1])
