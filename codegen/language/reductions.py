@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..diagnostics import Location
-from ..dtypes import BOOL, INT64, SIGNED, DType, Kind
+from ..dtypes import BOOL, INT64, UNSIGNED, DType, Kind
 from ..ir import primitives
 from ..ir.builder import TRUE
 from ..ir.nodes import Reducer, Reduction, Value
@@ -44,8 +44,11 @@ def reduce(arithmetic: Arithmetic, name: str, operand: object, written_at: Locat
 
     reducer, typed = _REDUCERS[name], arithmetic.common_type(value)
     if reducer in (Reducer.ARGMAX, Reducer.ARGMIN):
-        dtype = SIGNED[1] if is_bool else typed or INT64
-        return across(reducer, arithmetic.cast(value, dtype), INT64)
+        if is_bool:
+            # True becomes the greatest byte, at which a search can stop.
+            byte = arithmetic.cast(value, UNSIGNED[1])
+            return across(reducer, arithmetic.builder.apply(primitives.NEGATE, byte), INT64)
+        return across(reducer, arithmetic.cast(value, typed or INT64), INT64)
     if kind_of(value) is not Kind.FLOAT and reducer in (Reducer.SUM, Reducer.PRODUCT):
         # A row's integers add up in 64 bits, whatever their own width.
         return across(reducer, arithmetic.cast(value, INT64))
