@@ -11,6 +11,7 @@ from ..ir.nodes import Apply, Block, Function, If, Loop, Statement, Value, appli
 from ..ir.op import Flag, Op, Operand, Role
 from ..ir.primitives import Place
 from ..ir.rules import Literal, view_steps
+from .dead_code import dependencies
 from .ramps import Motion, Motions, is_divergent, motions_of
 from .reaches import Reach, reach_of
 from .rewriter import Rewriter
@@ -20,6 +21,8 @@ from .steering import operand_of, subscripts_of
 
 # Scalar code gathers and scatters as fast, so there must be other work for lanes to share.
 _LEAST_COST_PER_GATHER = 3
+# Subscripts that come from data are far apart, and are worked out anew in each row.
+_LEAST_COST_PER_LOOKUP = 6
 # Sliding along a further coordinate may make so much more work for each lane.
 _MOST_ADDED_COST = 1.25
 _WRITES = (primitives.STORE, primitives.UPDATE)
@@ -76,7 +79,8 @@ def sliding_form(op: Op, function: Function) -> Sliding | None:
     coordinates = [] if last is None else [last]
     motions = motions_of(function, coordinates, anchored)
     burden = _burden(function, motions)
-    if burden.gathers and (shares or burden.arithmetic < burden.gathers * _LEAST_COST_PER_GATHER):
+    least = _LEAST_COST_PER_LOOKUP if _looks_up(function, motions) else _LEAST_COST_PER_GATHER
+    if burden.gathers and (shares or burden.arithmetic < burden.gathers * least):
         return None
     if not _can_mask(function, motions, mutates):
         return None
@@ -115,6 +119,14 @@ def _divergent(function: Function, motions: Motions) -> list[If | Loop]:
 
 def _gathers(step: Apply, motions: Motions) -> bool:
     return Motion.FREE in map(motions.get, subscripts_of(step))
+
+
+def _looks_up(function: Function, motions: Motions) -> bool:
+    """Whether some subscript depends on elements that each lane loads for itself."""
+    subscripts = [index for step in _steps(function) for index in subscripts_of(step)]
+    needed = dependencies(function.body, subscripts)
+    loaded = (load.results[0] for load in applications(function.body, primitives.LOAD))
+    return any(value in needed and motions[value] is Motion.FREE for value in loaded)
 
 
 def _burden(function: Function, motions: Motions) -> _Burden:

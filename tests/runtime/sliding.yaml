@@ -41,13 +41,16 @@
   shape: (x.shape[0], x.shape[1] - 2)
   indexed: out[i] = x[i[0], i[1]] - 2 * x[i[0], i[1] + 1] + 3 * x[i[0], i[1] + 2]
 
+# It has enough arithmetic for lanes to pay.
 - func: interpolate(Tensor places, Tensor table) -> Tensor
   dtypes: [float32, float64]
   shape: places.shape
   indexed: |
     p = places[i]
     k = int(floor(p))
-    out[i] = table[k] + (p - k) * (table[k + 1] - table[k])
+    share = p - k
+    eased = share * share * share * (share * (6 * share - 15) + 10)
+    out[i] = table[k] + eased * (table[k + 1] - table[k])
 
 - func: stretch(Tensor x, int length, float scale) -> Tensor
   dtypes: [float32]

@@ -144,6 +144,10 @@ def test_gradients_have_the_same_bits_on_any_number_of_threads(sliding, rng):
     assert found[0] == found[1] == found[2]
 
 
+def eased(share):
+    return 6 * share**5 - 15 * share**4 + 10 * share**3
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("size", [2, 20, 70, 3000])
 def test_a_lookup(sliding, dtype, size, rng, threads):
@@ -151,7 +155,8 @@ def test_a_lookup(sliding, dtype, size, rng, threads):
         places = rng.integers(0, 4 * (size - 1), count).astype(dtype) / 4
         places = np.sort(places)[:: rng.choice([1, -1])] if rng.random() < 0.6 else places
         table = in_some_layout(rng, small_values(rng, (size,), rng.choice([dtype, dtype, "int8"])))
-        expected = np.interp(places, np.arange(size), table).astype(dtype)
+        share, k = np.modf(places.astype(float))
+        expected = np.interp(k + eased(share), np.arange(size), table).astype(dtype)
         assert_identical(sliding.interpolate(places, table), expected)
 
 
@@ -169,19 +174,24 @@ def test_gradients_of_a_lookup(sliding, rng):
         places = rng.integers(0, 4 * 29, count).astype(np.float32) / 4
         table, grad = (small_values(rng, (size,), "float32") for size in (30, count))
         share, k = np.modf(places)
-        for_table = np.bincount(k.astype(int), grad * (1 - share), 30)
-        for_table += np.bincount(k.astype(int) + 1, grad * share, 30)
+        for_table = np.bincount(k.astype(int), grad * (1 - eased(share)), 30)
+        for_table += np.bincount(k.astype(int) + 1, grad * eased(share), 30)
+        slopes = 30 * (share * (1 - share)) ** 2 * np.diff(table)[k.astype(int)]
         actual = opsmith.vjp(sliding.interpolate, places, table)[1](grad)
-        assert_identical(actual[0], grad * np.diff(table)[k.astype(int)])
+        np.testing.assert_array_equal(actual[0], grad * slopes)
         assert_identical(actual[1], for_table.astype(np.float32))
 
 
-@pytest.mark.parametrize(("place", "bad"), [(-0.5, -1), (9, 10), (2.0**32, 2**32)])
-def test_a_lookup_out_of_range_raises(sliding, place, bad):
-    places = np.zeros(100, np.float32)
-    places[77] = place
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("count", [3, 100], ids=["scalar", "lanes"])
+@pytest.mark.parametrize(
+    ("place", "bad"), [(-0.5, -1), (9, 10), (2**32, 2**32), (2**63, 2**63 - 1), (-np.inf, -(2**63))]
+)
+def test_a_lookup_out_of_range_raises(sliding, place, bad, count, dtype):
+    places = np.zeros(count, dtype)
+    places[count * 3 // 4] = place
     with pytest.raises(IndexError, match=f"index {bad} is out of range for size 10"):
-        sliding.interpolate(places, np.ones(10, np.float32))
+        sliding.interpolate(places, np.ones(10, dtype))
 
 
 def test_only_lanes_that_want_an_element_are_checked(sliding, rng):

@@ -197,6 +197,18 @@ OPSMITH_INLINE std::enable_if_t<std::is_arithmetic_v<From>, compute_t<To>> cast(
   if constexpr (is_storage_only<To>) {
     return widen(narrow<To>(rounding::float_for_half<From>(x)));
   } else if constexpr (is_float<From> && is_integer<To>) {
+#if defined(__AVX2__) && !defined(__CUDA_ARCH__)
+    // Subscripts come this way. The instruction gives the least integer for whatever does not fit.
+    if constexpr (std::is_same_v<To, int64_t>) {
+      int64_t whole;
+      if constexpr (sizeof(From) == 4) {
+        asm("vcvttss2si %1, %0" : "=r"(whole) : "x"(x));
+      } else {
+        asm("vcvttsd2si %1, %0" : "=r"(whole) : "x"(x));
+      }
+      if (__builtin_expect(whole != kLeast<To>, 1)) return whole;
+    }
+#endif
     // Where the greatest integer is not exact as a From, it rounds up to the first that overflows.
     if (x >= From(kGreatest<To>)) return kGreatest<To>;
     if (x > From(kLeast<To>)) return To(x);
