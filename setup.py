@@ -57,6 +57,7 @@ setup(
     ],
     package_data={
         "opsmith": ["include/**/*", "cuda/**/*", "cpp/opsmith/*", "cmake/*.cmake"],
+        "opsmith.kernels": ["README.md"],
         "opsmith.templates": ["**/*.j2"],
     },
     data_files=[("share/cmake/Opsmith", ["runtime/cmake/prefix/OpsmithConfig.cmake"])],

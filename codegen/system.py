@@ -19,6 +19,11 @@ from opsmith.system import at_fork
 CAN_FORK = sys.platform == "linux"
 
 
+def allowed_cpus() -> int:
+    """How many this process may run on."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 def split_command(line: str) -> list[str]:
     """Raises ValueError. On Windows a backslash is part of a path."""
     return shlex.split(line.replace("\\", "\\\\") if sys.platform == "win32" else line)
