@@ -1,5 +1,6 @@
 // Pointwise kernels on the CPU.
 #include "core/cpu_backend.h"
+#include "core/cpu_gathered.h"
 #include "core/cpu_loops.h"
 #include "core/cpu_tiles.h"
 #include "core/dtypes.h"
@@ -20,17 +21,6 @@ int64_t time_per_element(const Work& work) {
   return bytes * kTimePerByte + work.op->cost * widest * kTimePerVectorOperationByte;
 }
 
-// Whether `view` has its elements in the same order as `model`, which has the domain's shape.
-bool in_order_of(const opsmith_view& view, const opsmith_view& model) {
-  for (int dim = 0; dim < model.ndim; ++dim) {
-    if (model.shape[dim] != 1 && broadcast_stride(view, model, dim) * size_of(model.dtype) !=
-                                     model.strides[dim] * size_of(view.dtype)) {
-      return false;
-    }
-  }
-  return true;
-}
-
 // Whether an input has one element, of the type in which kernels take a repeated value.
 bool is_one_value(const Work& work, int index) {
   const Operand& operand = work.operands[index];
@@ -39,21 +29,27 @@ bool is_one_value(const Work& work, int index) {
          repeated_dtype(*work.op, operand.dtype) == operand.dtype;
 }
 
-// Sets the operands of `span` to the whole of the work, if that is one run.
-bool as_one_run(const Work& work, opsmith_span& span) {
+// Sets the operands of `span` to the whole of the work, if that is one run or is short enough to be
+// made one.
+bool as_one_run(const Work& work, opsmith_span& span, Gathered& gathered) {
   const int last = work.op->operand_count - 1;
   const opsmith_view& output = *work.operands[last].view;
-  for (int index = 0; index <= last; ++index) {
+  if (!is_contiguous(output) && !is_dense(output)) return false;
+  // From the outputs back, so that nothing is gathered in vain.
+  for (int index = last; index >= 0; --index) {
     const Operand& operand = work.operands[index];
     const opsmith_view& view = *operand.view;
     span.data[index] = view.data;
     span.steps[index] = 0;
     if (operand.immediate || is_one_value(work, index)) continue;
-    span.steps[index] = size_of(view.dtype);
-    if (view.dtype != operand.dtype || operand.use != Use::kStored) return false;
-    if (index != last && !in_order_of(view, output)) return false;
+    span.steps[index] = size_of(operand.dtype);
+    if (operand.use != Use::kStored) return false;
+    if (view.dtype == operand.dtype && (index == last || in_order_of(view, output))) continue;
+    if (span.count >= kShortestSharedRun || writes(work.op->operands[index])) return false;
+    span.data[index] = gathered.add(view, operand.dtype, output);
+    if (!span.data[index]) return false;
   }
-  return is_contiguous(output) || is_dense(output);
+  return true;
 }
 
 // Whether the last output had better be written past the cache, which saves reading it first. Fresh
@@ -121,7 +117,8 @@ opsmith_fault CpuBackend::pointwise(const Work& work, Host&) {
   span.count = element_count(*work.domain);
   if (span.count == 0) return {};
   const opsmith_cpu_kernel kernel = kernel_of(work);
-  if (!as_one_run(work, span)) return run_in_tiles(work, kernel, time_per_element(work));
+  Gathered gathered;
+  if (!as_one_run(work, span, gathered)) return run_in_tiles(work, kernel, time_per_element(work));
   if (span.count >= kShortestSharedRun) return share_run(work, kernel, span);
   start_span(span, work);
   kernel(&span);

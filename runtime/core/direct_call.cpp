@@ -78,4 +78,10 @@ bool DirectCall::convert_number(int input, opsmith_dtype dtype, const opsmith_ar
   return true;
 }
 
+Element DirectCall::repeat_element(const char* data, opsmith_dtype dtype) const {
+  Element element{};
+  convert(element.bytes, repeated_dtype(op_, dtype), 0, data, dtype, 0, 1);
+  return element;
+}
+
 }  // namespace opsmith::core

@@ -11,8 +11,8 @@
 
 namespace opsmith::core {
 
-// A pointwise op on the CPU whose inputs are numbers, and arrays of one shape and layout that need
-// no conversion. Any other argument is a number. The host checks that, and provides the result.
+// A pointwise op on the CPU whose inputs are numbers, and arrays that need no conversion. Any other
+// argument is a number. The host checks that, and provides the result.
 class DirectCall {
  public:
   explicit DirectCall(const opsmith_op& op);
@@ -34,8 +34,6 @@ class DirectCall {
 
   // Whether the result has the dim order of the inputs.
   bool follows_layout() const { return op_.results[0].layout == OPSMITH_LIKE_INPUTS; }
-  // Whether the kernel takes a repeated value of this dtype without widening it.
-  bool repeats_as_it_is(opsmith_dtype dtype) const { return repeated_dtype(op_, dtype) == dtype; }
 
   const std::vector<opsmith_argument>& defaults() const { return defaults_; }
   // A bit for each parameter after the inputs that has no default.
@@ -46,6 +44,8 @@ class DirectCall {
   // Says whether the input takes the number as it is, and if so converts it for the kernel.
   bool convert_number(int input, opsmith_dtype dtype, const opsmith_argument& number,
                       Element& element) const;
+  // The one element of an array, as the kernel takes a repeated value.
+  Element repeat_element(const char* data, opsmith_dtype dtype) const;
 
   // The host has set the span's count and arguments, and each operand's data and step.
   void run(opsmith_dtype dtype, opsmith_span& span) const {

@@ -2,14 +2,26 @@
 
 #include <algorithm>
 
-#include "core/cast.h"
-
 namespace opsmith::python {
+namespace {
 
-bool Glance::has_order_of(const Glance& other) const {
+void make_view(const Glance& array, opsmith_view& view) {
+  view.data = array.data;
+  view.dtype = array.dtype;
+  view.ndim = array.ndim;
+  for (int dim = 0; dim < array.ndim; ++dim) {
+    view.shape[dim] = array.shape[dim];
+    // The stride of a dim of size 1 is arbitrary, and may be too large to scale.
+    view.strides[dim] = array.shape[dim] > 1 ? array.strides[dim] * array.stride_bytes : 0;
+  }
+}
+
+}  // namespace
+
+bool Glance::has_strides_of(const Glance& other) const {
   for (int dim = 0; dim < ndim; ++dim) {
-    if (strides[dim] * stride_bytes * other.size !=
-        other.strides[dim] * other.stride_bytes * size) {
+    if (shape[dim] > 1 && strides[dim] * stride_bytes * other.size !=
+                              other.strides[dim] * other.stride_bytes * size) {
       return false;
     }
   }
@@ -27,12 +39,43 @@ bool Glance::is_permuted() const {
   return true;
 }
 
-char* Gathered::add(const Glance& array) {
-  if (array.ndim != 1 || used_ + array.shape[0] * array.size > kCapacity) return nullptr;
-  char* copy = bytes_ + std::exchange(used_, used_ + array.shape[0] * array.size);
-  core::convert(copy, array.dtype, array.size, array.data, array.dtype,
-                array.strides[0] * array.stride_bytes, array.shape[0]);
-  return copy;
+bool UnevenInputs::lay_out(const core::DirectCall& direct, opsmith_dtype dtype,
+                           const Glance* inputs, Glance& target) {
+  opsmith_view views[OPSMITH_MAX_OPERANDS];
+  const opsmith_view* arrays[OPSMITH_MAX_OPERANDS];
+  int count = 0;
+  bool in_c_order = true;
+  result_.dtype = target.dtype;
+  result_.ndim = 0;
+  for (int index = 0; index < direct.input_count(); ++index) {
+    if (!inputs[index].data) continue;
+    make_view(inputs[index], views[index]);
+    if (!core::broadcast(result_, views[index])) return false;
+    arrays[count++] = &views[index];
+    in_c_order &= inputs[index].in_c_order;
+  }
+  if (!direct.suits(dtype, core::element_count(result_))) return false;
+  in_c_order |= result_.ndim < 2 || !direct.follows_layout();
+  in_c_order ? core::lay_out_contiguous(result_) : core::lay_out_like(result_, arrays, count);
+  target.ndim = result_.ndim;
+  target.shape = result_.shape;
+  target.strides = in_c_order ? nullptr : result_.strides;
+  target.in_c_order = in_c_order;
+  return true;
+}
+
+bool UnevenInputs::gather(const core::DirectCall& direct, const Glance* inputs,
+                          core::Gathered& gathered, opsmith_span& span) const {
+  span.count = core::element_count(result_);
+  for (int index = 0; index < direct.input_count(); ++index) {
+    if (span.steps[index] == 0) continue;
+    opsmith_view view;
+    make_view(inputs[index], view);
+    span.data[index] =
+        core::in_order_of(view, result_) ? view.data : gathered.add(view, view.dtype, result_);
+    if (!span.data[index]) return false;
+  }
+  return true;
 }
 
 bool bind_direct_numbers(const Overload& overload, const Arguments& given, opsmith_dtype dtype,

@@ -11,8 +11,7 @@
 
 #include "python/invocation.h"
 
-#include <cstring>
-
+#include "core/cpu_gathered.h"
 #include "core/layout.h"
 #include "python/values.h"
 
@@ -42,22 +41,27 @@ struct Glance {
   }
 
   // For an array of the same shape.
-  bool has_order_of(const Glance& other) const;
+  bool has_order_of(const Glance& other) const {
+    return other.in_c_order ? in_c_order : has_strides_of(other);
+  }
+  bool has_strides_of(const Glance& other) const;
   // Whether it is dense, and has no dim of size 1, whose stride would say nothing.
   bool is_permuted() const;
 };
 
-// Contiguous copies of strided vectors.
-class Gathered {
+// For inputs that differ in shape or order, or have gaps. One that is a number has null data.
+class UnevenInputs {
  public:
-  // Gives null if the array is no vector, or there is no room.
-  char* add(const Glance& array);
+  // Gives `target`, which has its dtype, the shape and strides that the general call would. Says no
+  // if the inputs do not broadcast, or make too many elements.
+  bool lay_out(const core::DirectCall& direct, opsmith_dtype dtype, const Glance* inputs,
+               Glance& target);
+  // Points `span` at a copy of each input that is not in the result's order, if there is room.
+  bool gather(const core::DirectCall& direct, const Glance* inputs, core::Gathered& gathered,
+              opsmith_span& span) const;
 
  private:
-  static constexpr int64_t kCapacity = 2 << 10;
-
-  int64_t used_ = 0;
-  char bytes_[kCapacity];
+  opsmith_view result_;
 };
 
 // Sets `arguments` to the defaults, and to the plain numbers that follow the inputs.
@@ -69,44 +73,51 @@ template <class Library>
 PyObject* run_directly(Library& library, const Overload& overload, const Arguments& given) {
   const core::DirectCall& direct = overload.direct;
   const int leading = direct.leading_input(), last = direct.input_count();
-  Glance model;
-  if (!library.peek(given.values[leading], model)) return nullptr;
+  Glance inputs[OPSMITH_MAX_OPERANDS];
+  const Glance& model = inputs[leading];
+  if (!library.peek(given.values[leading], inputs[leading])) return nullptr;
   const opsmith_dtype dtype = model.dtype;
   opsmith_span span;
   span.count = model.element_count();
   if (!direct.suits(dtype, span.count)) return nullptr;
   const bool in_c_order = model.in_c_order || model.ndim == 1;
-  if (!in_c_order && !(direct.follows_layout() && model.is_permuted())) return nullptr;
-  const auto is_in_step = [&](const Glance& array) {
-    return in_c_order ? array.in_c_order : array.has_order_of(model);
-  };
+  // Whether the result can take its shape and order from the model, and the inputs share them.
+  bool is_even = in_c_order || (direct.follows_layout() && model.is_permuted());
 
   core::Element repeated[OPSMITH_MAX_OPERANDS];
   PyObject* arrays[OPSMITH_MAX_OPERANDS];
   int array_count = 0;
-  Gathered gathered;
+  core::Gathered gathered;
   for (int index = 0; index < last; ++index) {
     PyObject* object = given.values[index];
-    Glance other;
-    const bool is_array = index == leading || library.peek(object, other);
-    const Glance& input = index == leading ? model : other;
-    if (is_array && input.dtype != direct.dtype_of(index, dtype)) return nullptr;
-    if (is_array) arrays[array_count++] = object;
-    if (is_array && (index == leading || input.has_shape_of(model))) {
-      span.data[index] = is_in_step(input) ? input.data : gathered.add(input);
-      span.steps[index] = input.size;
-      if (!span.data[index]) return nullptr;
-      continue;
-    }
+    Glance& input = inputs[index];
     span.data[index] = repeated[index].bytes;
     span.steps[index] = 0;
-    if (is_array) {
-      if (input.ndim > 0 || !direct.repeats_as_it_is(input.dtype)) return nullptr;
-      std::memcpy(repeated[index].bytes, input.data, input.size);
-    } else if (opsmith_argument number;
-               !parse_plain_number(object, number) ||
-               !direct.convert_number(index, dtype, number, repeated[index])) {
-      return nullptr;
+    if (index != leading && !library.peek(object, input)) {
+      input.data = nullptr;
+      opsmith_argument number;
+      if (!parse_plain_number(object, number) ||
+          !direct.convert_number(index, dtype, number, repeated[index])) {
+        return nullptr;
+      }
+      continue;
+    }
+    if (input.dtype != direct.dtype_of(index, dtype)) return nullptr;
+    arrays[array_count++] = object;
+    const bool is_alike = index == leading || input.has_shape_of(model);
+    if (!is_alike && input.element_count() == 1) {
+      repeated[index] = direct.repeat_element(input.data, input.dtype);
+      is_even &= input.ndim <= model.ndim;
+      continue;
+    }
+    span.data[index] = input.data;
+    span.steps[index] = input.size;
+    if (is_alike && input.ndim == 1 && !input.in_c_order) {
+      span.data[index] = gathered.add_vector(input.data, input.dtype,
+                                             input.strides[0] * input.stride_bytes, span.count);
+      if (!span.data[index]) return nullptr;
+    } else if (index != leading) {
+      is_even = is_even && is_alike && (input.ndim == 1 || input.has_order_of(model));
     }
   }
 
@@ -117,27 +128,32 @@ PyObject* run_directly(Library& library, const Overload& overload, const Argumen
     if (!bind_direct_numbers(overload, given, dtype, arguments, out)) return nullptr;
     span.arguments = arguments;
   }
-  if (!library.permits(overload, arrays, array_count)) return nullptr;
 
-  Glance target = model;
-  Object result;
+  const opsmith_dtype written_dtype = direct.dtype_of(last, dtype);
+  const int size = written_dtype == dtype ? model.size : size_of(written_dtype);
+  Glance target{nullptr, written_dtype, size, model.ndim, in_c_order, model.shape, nullptr, 1};
+  int64_t strides[OPSMITH_MAX_DIMS];
+  UnevenInputs uneven;
+  if (!is_even) {
+    if (!uneven.lay_out(direct, dtype, inputs, target)) return nullptr;
+  } else if (!in_c_order) {
+    for (int dim = 0; dim < model.ndim; ++dim) {
+      strides[dim] = model.strides[dim] * model.stride_bytes / model.size * size;
+    }
+    target.strides = strides;
+  }
   if (out) {
-    if (!library.peek(out, target) || !library.is_writable(out) ||
-        target.dtype != direct.dtype_of(last, dtype) || !target.has_shape_of(model) ||
-        !is_in_step(target)) {
+    Glance written;
+    if (!library.peek(out, written) || !library.is_writable(out) || written.dtype != target.dtype ||
+        !written.has_shape_of(target) || !written.has_order_of(target)) {
       return nullptr;
     }
-    result = Object(Py_NewRef(out));
-  } else {
-    target.dtype = direct.dtype_of(last, dtype);
-    if (target.dtype != dtype) target.size = size_of(target.dtype);
-    int64_t strides[OPSMITH_MAX_DIMS];
-    for (int dim = 0; !in_c_order && dim < model.ndim; ++dim) {
-      strides[dim] = model.strides[dim] * model.stride_bytes / model.size * target.size;
-    }
-    target.strides = in_c_order ? nullptr : strides;
-    result = library.make(target);
+    target.data = written.data;
   }
+  if (!library.permits(overload, arrays, array_count)) return nullptr;
+  if (!is_even && !uneven.gather(direct, inputs, gathered, span)) return nullptr;
+
+  Object result = out ? Object(Py_NewRef(out)) : library.make(target);
   span.data[last] = target.data;
   span.steps[last] = target.size;
   if (out && !direct.is_safe(span)) return nullptr;

@@ -8,7 +8,14 @@ import torch
 
 import opsmith
 from opsmith import ops
-from support.arrays import DTYPES, assert_identical, numpy_dtype, scrambled, small_values
+from support.arrays import (
+    DTYPES,
+    assert_identical,
+    broadcast_source,
+    numpy_dtype,
+    scrambled,
+    small_values,
+)
 
 
 def outcome(call):
@@ -75,6 +82,55 @@ def test_arrays_in_any_dim_order(rng, adopt, dtype):
             short, general = layout_and_values(op(x, y)), layout_and_values(op(x, other=y))
             assert short == general
             assert short[2] == expected.tolist()
+
+
+def uneven_inputs(rng, dtypes):
+    """Arrays that broadcast together, each with its own shape, order and gaps."""
+    shape = tuple(rng.choice([1, 2, 3, 5, 11, 31], rng.integers(0, 4)))
+    arrays = [small_values(rng, broadcast_source(rng, shape), dtype) for dtype in dtypes]
+    return [scrambled(rng, array) if rng.integers(2) else array for array in arrays]
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_inputs_of_any_shapes_and_layouts(rng, dtype):
+    for _ in range(100):
+        mask, x, y = uneven_inputs(rng, ["bool", dtype, dtype])
+        for op, args, expected in [
+            (ops.mul, [x], x * y),
+            (ops.lt, [x], x < y),
+            (ops.where, [mask, x], np.where(mask, x, y)),
+        ]:
+            assert_identical(op(*args, y), np.asarray(expected))
+            assert outcome(partial(op, *args, y)) == outcome(partial(op, *args, other=y))
+            out = scrambled(rng, np.zeros_like(expected))
+            assert_identical(op(*args, y, out=out), np.asarray(expected))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float16", "float64"])
+def test_tensors_of_any_shapes_and_layouts(rng, dtype):
+    for _ in range(100):
+        x, y = (torch.tensor(array.copy("K")) for array in uneven_inputs(rng, [dtype] * 2))
+        x = torch.stack([x, x], -1)[..., 1] if rng.integers(2) else x
+        assert torch.equal(ops.mul(x, y), x * y)
+        assert layout_and_values(ops.mul(x, y)) == layout_and_values(ops.mul(x, other=y))
+
+
+def test_inputs_of_any_layouts_and_dtypes(rng):
+    for _ in range(500):
+        x, y = uneven_inputs(rng, rng.choice(["uint8", "int16", "float16", "float64"], 2))
+        assert_identical(ops.sub(x, y), np.asarray(x - y))
+
+
+def test_more_inputs_than_there_is_room_to_gather(rng):
+    x, y, z = (small_values(rng, shape, "float64") for shape in [(31, 1), (33,), (31, 1)])
+    assert_identical(ops.lerp(x, y, z), x + z * (y - x))
+
+
+def test_a_broadcast_input_within_out():
+    x = np.arange(1.0, 31.0).reshape(6, 5)
+    for other in (x[2], x[:, 3:4], x[1, 1:2], x[::-1]):
+        expected = x + other
+        assert_identical(ops.add(x, other, out=x), expected)
 
 
 def test_out_in_another_dim_order():
