@@ -23,13 +23,18 @@ char* Gathered::reserve(int64_t bytes) {
   return bytes_ + std::exchange(used_, used_ + divide_up(bytes, kCacheLine) * kCacheLine);
 }
 
-char* Gathered::add_vector(const char* data, opsmith_dtype dtype, int64_t step, int64_t count) {
+char* Gathered::add_vector(const char* data, opsmith_dtype given, int64_t step, opsmith_dtype dtype,
+                           int64_t count) {
   char* const target = reserve(count * size_of(dtype));
-  if (target) convert(target, dtype, size_of(dtype), data, dtype, step, count);
+  if (target) convert(target, dtype, size_of(dtype), data, given, step, count);
   return target;
 }
 
 char* Gathered::add(const opsmith_view& input, opsmith_dtype dtype, const opsmith_view& model) {
+  if (model.ndim == 1) {
+    const int64_t step = broadcast_stride(input, model, 0);
+    return add_vector(input.data, input.dtype, step, dtype, model.shape[0]);
+  }
   const int64_t size = size_of(dtype);
   opsmith_view target;
   target.data = reserve(element_count(model) * size);

@@ -15,7 +15,8 @@ class Gathered {
   // Each gives a contiguous copy that lasts as long as this object, or null if there is no room.
   // The first has the shape and order of `model`, which is dense.
   char* add(const opsmith_view& input, opsmith_dtype dtype, const opsmith_view& model);
-  char* add_vector(const char* data, opsmith_dtype dtype, int64_t step, int64_t count);
+  char* add_vector(const char* data, opsmith_dtype given, int64_t step, opsmith_dtype dtype,
+                   int64_t count);
 
  private:
   static constexpr int64_t kCapacity = 16 << 10;

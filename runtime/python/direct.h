@@ -113,8 +113,9 @@ PyObject* run_directly(Library& library, const Overload& overload, const Argumen
     span.data[index] = input.data;
     span.steps[index] = input.size;
     if (is_alike && input.ndim == 1 && !input.in_c_order) {
-      span.data[index] = gathered.add_vector(input.data, input.dtype,
-                                             input.strides[0] * input.stride_bytes, span.count);
+      const int64_t step = input.strides[0] * input.stride_bytes;
+      span.data[index] =
+          gathered.add_vector(input.data, input.dtype, step, input.dtype, span.count);
       if (!span.data[index]) return nullptr;
     } else if (index != leading) {
       is_even = is_even && is_alike && (input.ndim == 1 || input.has_order_of(model));
