@@ -14,6 +14,7 @@ constexpr int64_t kChunkBytes = 128 << 10;
 constexpr int64_t kBeyondLastCache = 24 << 20;
 constexpr int64_t kLongRun = 4096;
 constexpr int64_t kShortestRun = 512;
+constexpr int64_t kPackedRun = 1024;
 // These three bound a thread's scratch memory.
 constexpr int64_t kMostStaged = 128 << 10;
 constexpr int64_t kMostKept = 256 << 10;
@@ -30,6 +31,7 @@ constexpr int64_t kLongestChunkAcross = 8192;
 constexpr int64_t kBlockAcross = 8;
 
 constexpr int64_t kFewBoxes = 16;
+constexpr int64_t kFewestPackedRuns = 4;
 constexpr int64_t kRowsSummedTogether = 8;
 constexpr int64_t kRowsFromMemory = 256;
 
@@ -80,9 +82,27 @@ int64_t RowPlan::cut_and_route(int64_t start) {
   }
 }
 
+// How many rows interleave in the leader's memory, whatever gaps they leave.
+int64_t RowPlan::interleaved_rows() const {
+  int64_t count = 1;
+  for (int dim = 0; dim < rows.ndim && distance_along(rows, dim) < distance_along(columns); ++dim) {
+    count *= rows.shape[dim];
+  }
+  return count;
+}
+
+// Whether a tile should pack many short runs of long rows into its lanes. With one run, it would
+// use a little of more cache lines than stay for the next tile.
+bool RowPlan::suits_packing() const {
+  const int64_t run = rows.shape[0];
+  return row_length >= kShortestChunkAcross && run * size_of(routes[leader_].own) < kCacheLine &&
+         interleaved_rows() >= std::max<int64_t>(kFewestPackedRuns * run, kernel.lanes / 2);
+}
+
 // Lanes follow the leader's memory, unless its runs are too short to fill them.
 bool RowPlan::suits_across() const {
   if (strands) return !has_pieces();
+  if (suits_packing()) return true;
   if (interleaves_rows())
     return 8 * rows.shape[0] >= 3 * kernel.lanes || row_length < 2 * kLongestTransposed;
   const int64_t row_count = rows.size();
@@ -137,7 +157,8 @@ void RowPlan::cut_along(int64_t most_elements) {
 void RowPlan::cut_across(int64_t most_elements) {
   const int64_t size = size_of(routes[leader_].own);
   const int64_t length = std::max<int64_t>(row_length, 1);
-  const bool is_flat = suits_flat_boxes(rows, length);
+  const bool is_packed = suits_packing();
+  const bool is_flat = !is_packed && suits_flat_boxes(rows, length);
   const bool is_in_place =
       rows.strides[leader_][0] == size && is_flat &&
       (4 * rows.shape[0] >= kernel.lanes || rows.size() <= kFewBoxes * rows.shape[0]);
@@ -146,6 +167,7 @@ void RowPlan::cut_across(int64_t most_elements) {
   if (kernel.sweep_count == 1 && rows.size() * length >= kBeyondLastCache / element_bytes) {
     count = std::min(count, kRowsFromMemory);
   }
+  if (is_packed) count = std::max(count, std::min(kPackedRun / size, interleaved_rows()));
   if (interleaves_rows() && (is_in_place || (is_flat && rows.shape[0] >= kernel.lanes))) {
     count = std::min(kLongRun / size, rows.shape[0]);
     const int64_t cached = kSecondCacheTile / element_bytes / length;

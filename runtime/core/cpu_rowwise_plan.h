@@ -107,6 +107,8 @@ class RowPlan {
 
   // In cpu_rowwise_plan.cpp.
   bool interleaves_rows() const { return distance_along(rows) < distance_along(columns); }
+  int64_t interleaved_rows() const;
+  bool suits_packing() const;
   bool suits_across() const;
   bool is_short(int64_t length) const;
   bool has_pieces() const { return strands && strands->rows == 1; }

@@ -231,6 +231,15 @@ def test_rows_that_come_in_pieces(rows, rng, threads, shape):
     np.testing.assert_allclose(rows.shares(x, dims), e / e.sum(dims, keepdims=True), rtol=1e-6)
 
 
+@pytest.mark.parametrize("shape", [(1501, 8, 14, 2), (128, 67, 3), (700, 9, 7), (300, 301, 5)])
+def test_long_rows_that_interleave_in_short_runs(rows, rng, threads, shape):
+    x = whole_numbers(rng, (*shape[:-1], shape[-1] + 3), "float32")[..., 1:-2]
+    assert_equal(rows.total(x, (0,)), x.sum(0))
+    assert_equal(rows.centred(x, (0,)), x - x.max(0))
+    e = np.exp(x.astype(np.float64))
+    np.testing.assert_allclose(rows.shares(x, (0,)), e / e.sum(0), rtol=1e-6)
+
+
 @pytest.mark.parametrize("dtype", ["bool", "uint8", "int8", "int16", "int32"])
 def test_narrow_integers_are_widened_as_they_are_read(rows, rng, dtype):
     for shape, dims, lay_out in cases(rng, 10):
