@@ -66,15 +66,18 @@ def checks_data(op: Op) -> bool:
 
 def kernel_reads(op: Op) -> Iterator[tuple[int, int | str | None]]:
     whole = (primitives.INTEGER_ARGUMENT, primitives.REAL_ARGUMENT)
+    wanted = (*whole, primitives.LIST_ITEM, primitives.LIST_LENGTH)
     for kernel in op.kernels:
         body = kernel.function.body
+        if not (reads := [*applications(body, *wanted)]):
+            continue
         lengths: dict[Value, object] = {
-            s.results[0]: s.detail for s in applications(body, primitives.LIST_LENGTH)
+            s.results[0]: s.detail for s in reads if s.primitive is primitives.LIST_LENGTH
         }
         sums: dict[Value, tuple[Value, ...]] = {
             s.results[0]: s.operands for s in applications(body, primitives.ADD)
         }
-        for read in applications(body, *whole, primitives.LIST_ITEM, primitives.LIST_LENGTH):
+        for read in reads:
             assert isinstance(read.detail, int)
             # A constant place counts from the start, or is added to the length.
             terms = [t for place in read.operands for t in sums.get(place, (place,))]
@@ -91,6 +94,8 @@ def subscripting_coordinates(op: Op) -> dict[int, tuple[tuple[int, int], ...]]:
     By operand, each has the operands that it subscripts, with the subscript that it always is.
     """
     bodies = [kernel.function.body for kernel in op.kernels]
+    if not any(any(applications(body, primitives.COORDINATE)) for body in bodies):
+        return {}
     users: dict[tuple[int, int], set[object]] = defaultdict(set)
     looked_at: set[object] = set()
     for body in bodies:

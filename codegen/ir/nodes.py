@@ -187,12 +187,17 @@ class Function:
 
 def walk(block: Block) -> Iterator[Statement]:
     """Every statement, each before those nested in it."""
-    pending = block.statements[::-1]
-    while pending:
-        yield (statement := pending.pop())
-        if not isinstance(statement, Apply):
-            for nested in reversed(statement.blocks):
-                pending += reversed(nested.statements)
+    found: list[Statement] = []
+    _gather(block, found)
+    return iter(found)
+
+
+def _gather(block: Block, found: list[Statement]) -> None:
+    for statement in block.statements:
+        found.append(statement)
+        if type(statement) is not Apply:
+            for nested in statement.blocks:
+                _gather(nested, found)
 
 
 def uses(block: Block) -> Iterator[Value]:
