@@ -30,11 +30,15 @@ class Cell:
     # The fastest of all.
     peer: str
     peer_seconds: float
-    # The fastest that is called in the same way, on the same library's arrays.
+    # The fastest that is called in the same way, on the same library's arrays. It may be "".
     home_peer: str
     home_seconds: float
     # What the case's bytes take at the memory's bandwidth, or 0 if they may fit in a cache.
     memory_seconds: float
+
+    @property
+    def machine(self) -> str:
+        return f"{self.isa}, {self.threads} thread{'s' * (self.threads > 1)}"
 
     def gain(self, at_home: bool = False) -> float:
         return self._to_beat(at_home) / self.seconds
@@ -51,6 +55,14 @@ class Cell:
 
     def _to_beat(self, at_home: bool) -> float:
         return self.home_seconds if at_home else self.peer_seconds
+
+
+def contested(cells: Iterable[Cell], at_home: bool) -> list[Cell]:
+    return [cell for cell in cells if cell.home_peer or not at_home]
+
+
+def lost(cells: Iterable[Cell], at_home: bool = False) -> list[Cell]:
+    return [cell for cell in contested(cells, at_home) if not cell.is_met(at_home)]
 
 
 def write_cells(path: Path, cells: Iterable[Cell]) -> None:

@@ -86,7 +86,7 @@ class _Worker:
         best = Contest(self._settings, ()).best_times(named, peers)
         fastest = min(peers, key=best.__getitem__)
         for interface, name in zip(ours, named, strict=True):
-            home = min(_at_home(interface, peers), key=best.__getitem__, default=fastest)
+            home = min(_at_home(interface, peers), key=best.__getitem__, default="")
             yield Cell(
                 case=trial.case.label,
                 kind=trial.kind,
@@ -100,7 +100,7 @@ class _Worker:
                 peer=fastest,
                 peer_seconds=best[fastest],
                 home_peer=home,
-                home_seconds=best[home],
+                home_seconds=best.get(home, 0.0),
                 memory_seconds=floor,
             )
 

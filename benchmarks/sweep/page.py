@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from ..report import DOCS, with_table
 from . import summary
-from .cells import INTERFACES, LEAST, Cell, read_cells
+from .cells import INTERFACES, LEAST, Cell, contested, read_cells
 
 PAGE, CELLS = DOCS / "performance.md", DOCS / "performance.csv"
 _TARGET = 2
@@ -27,7 +27,11 @@ def plot(path: Path, cells: Sequence[Cell]) -> None:
         row[0].set_ylabel("gain at home" if at_home else "gain over the fastest peer")
         for panel, interface in zip(row, INTERFACES, strict=True):
             for kind in kinds:
-                shown = [cell for cell in cells if (cell.interface, cell.kind) == (interface, kind)]
+                shown = [
+                    c
+                    for c in contested(cells, at_home)
+                    if (c.interface, c.kind) == (interface, kind)
+                ]
                 gains = [cell.gain(at_home) for cell in shown]
                 panel.scatter([cell.elements for cell in shown], gains, s=12, label=kind)
             panel.axhline(_TARGET, color="grey", linewidth=0.8, linestyle=":")

@@ -13,7 +13,7 @@ import pytest
 
 import opsmith
 from benchmarks.settings import Settings
-from benchmarks.sweep import contestants, measuring, summary, works
+from benchmarks.sweep import contestants, measuring, page, summary, works
 from benchmarks.sweep.bandwidth import Bandwidth
 from benchmarks.sweep.cells import COMPILED, GRADIENTS, INTERFACES, JAX, Cell, read_cells
 from benchmarks.sweep.layouts import BROADCAST, CONTIGUOUS, STRIDED
@@ -129,3 +129,9 @@ def test_a_memory_bound_cell_is_judged_by_the_bandwidth_and_leaves_the_geomean()
     assert not cell(6.0, 1.0, 1.0, memory).is_met()
     others = [cell(1.0, 2.0, 2.0), cell(1.0, 8.0, 8.0, memory)]
     assert summary.geomean([met, missed, *others], at_home=False) == "4.00x"
+
+
+def test_the_page_has_the_tables_of_its_cells():
+    text = page.PAGE.read_text(encoding="utf-8")
+    assert all(f"<!-- {name}: " in text for name in summary.TABLES)
+    assert page.with_tables(text, read_cells(page.CELLS)) == text
