@@ -21,7 +21,15 @@ constexpr int64_t kShortestShuffledBytes = 64;
 // How many times faster than scalar code a body slides.
 constexpr int64_t kSlidingGain = 24;
 constexpr int kStencilAccesses = 3;
+constexpr int64_t kTileWidth = 128;
+// The widest vectors of a SIMD body, which share its scalar work.
+constexpr int64_t kMostLanes = 128;
 
+// What the subscripts of one strip range over should stay in the second-level cache.
+constexpr int64_t kStripBytes = 512 << 10;
+constexpr int64_t kUncachedBytes = 4 << 20;
+constexpr int64_t kNarrowestStrip = 32;
+constexpr int64_t kMostStreams = 32;
 // Threads that share a row in lanes get this many bytes each. With fewer, they fetch each other's
 // cache lines.
 constexpr int64_t kShortestSharedLanes = 4096;
@@ -31,6 +39,13 @@ constexpr int64_t kEnoughPieces = 8;
 constexpr int64_t kShortestScalarRow = 12;
 constexpr int64_t kMostShortPositions = 12;
 constexpr int64_t kShortStripPositions = 1024;
+
+// Whether the cache can hold a strip of so many rows, which are too many for the hardware to
+// follow. Rows that lie a large power of two apart compete for a few of its sets.
+bool has_cacheable_strips(int64_t rows, int64_t stride, int64_t step) {
+  return rows > kMostStreams && rows * step * kNarrowestStrip <= kUncachedBytes &&
+         rows * (stride & -stride) <= 2 * kStripBytes;
+}
 
 // Whether different values of some subscript reach the same element.
 bool repeats(const opsmith_view& view, int subscripts) {
@@ -79,9 +94,6 @@ void IndexedWalk::arrange(const opsmith_indexed_traits& described) {
   }
   strip_width = geometry.shape[0];
   if (!in_lanes) lengthen_rows();
-  for (int index = 0; index < op_.operand_count && !in_lanes && geometry.ndim > 2; ++index) {
-    if (loses_lines(index)) follow_memory(index);
-  }
   // The lines that strided lanes touch should still be in cache for the next row.
   if (is_tiled) cut(kTileWidth);
   group();
@@ -290,6 +302,45 @@ void IndexedWalk::group() {
 void IndexedWalk::cut(int64_t width) {
   strip_width = std::min(strip_width, divide_up(width, kNarrowestStrip) * kNarrowestStrip);
   strips = divide_up(geometry.shape[0], strip_width);
+}
+
+// Where each row picks single elements from the same columns of a large tensor, a few columns at a
+// time stay in the cache from row to row.
+void IndexedWalk::fit_cache() {
+  int64_t column_bytes = 0;
+  for (int index = 0; index < op_.operand_count; ++index) {
+    const int subscripts = op_.operands[index].subscripts;
+    const int64_t* strides = geometry.strides[index];
+    if (subscripts == 0 || strides[0] == 0 || strides[1] != 0) continue;
+    const opsmith_view& view = *work_.operands[index].view;
+    int64_t bytes = size_of(view.dtype);
+    if (in_lanes && strides[0] == bytes) continue;
+    for (int dim = view.ndim - subscripts; dim < view.ndim; ++dim) bytes *= view.shape[dim];
+    column_bytes += bytes;
+  }
+  if (column_bytes == 0) return;
+  if (picked_in_columns >= 0) column_bytes *= 2;  // The next strip is on its way in.
+  cut(std::max(kStripBytes / column_bytes, in_lanes ? kMostLanes : kNarrowestStrip));
+}
+
+// Fetching pays only if most lines are picked from several times.
+void IndexedWalk::find_picked() {
+  for (int index = 0; index < op_.operand_count; ++index) {
+    if (op_.operands[index].subscripts != 1) continue;
+    const opsmith_view& view = *work_.operands[index].view;
+    if (view.ndim == 0) continue;  // An absent optional.
+    const int64_t* strides = geometry.strides[index];
+    const int64_t size = view.shape[view.ndim - 1], stride = view.strides[view.ndim - 1];
+    const bool in_rows = strides[0] == 0;
+    if (in_rows == (strides[1] == 0)) continue;
+    // Lines are shared along the subscript, or else along the row.
+    const int64_t step = in_rows ? stride : strides[0], picks = geometry.shape[!in_rows];
+    const bool is_covered = step <= kCacheLine && size * step <= picks * kCacheLine / 2;
+    if (!is_covered || size * step * (geometry.size() / picks) < kUncachedBytes) continue;
+    if (in_rows && size * step <= kStripBytes / 2) picked_in_rows = index;
+    if (!in_rows && separates(0) && has_cacheable_strips(size, stride, step))
+      picked_in_columns = index;
+  }
 }
 
 int64_t IndexedWalk::time_per_position(int64_t extra_bytes) const {

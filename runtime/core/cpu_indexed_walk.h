@@ -12,12 +12,6 @@ namespace opsmith::core {
 // cut into groups. Positions that may meet lie in one strip and one group, in their own order.
 class IndexedWalk {
  public:
-  static constexpr int64_t kTileWidth = 128;
-  // The widest vectors of a SIMD body, which share its scalar work.
-  static constexpr int64_t kMostLanes = 128;
-  static constexpr int64_t kUncachedBytes = 4 << 20;
-  static constexpr int64_t kNarrowestStrip = 32;
-
   explicit IndexedWalk(const Work& work);
 
   // Chooses the dim of a row, and whether it runs in lanes. Without this it is scalar.
@@ -68,15 +62,10 @@ class IndexedWalk {
   void move_dim(int from, int to);
   void group();
   void cut(int64_t width);
-  void cut_for_threads(int64_t time);
-  int64_t time_per_position(int64_t extra_bytes) const;
-
-  // In cpu_indexed_cache.cpp.
-  int64_t footprint(int operand) const;
-  bool loses_lines(int operand) const;
-  void follow_memory(int operand);
   void fit_cache();
   void find_picked();
+  void cut_for_threads(int64_t time);
+  int64_t time_per_position(int64_t extra_bytes) const;
 
   const Work& work_;
   const opsmith_op& op_;

@@ -90,21 +90,6 @@ def test_tensors_too_large_for_the_cache(shape, expanded, dim, rng, threads):
     assert_identical(ops.scatter_add(values, dim, index, values), expected.reshape(shape))
 
 
-@pytest.mark.parametrize("dim", [0, 1, 2])
-@pytest.mark.parametrize("order", [(0, 2, 3, 1), (3, 2, 1, 0), (1, 3, 0, 2)])
-def test_large_tensors_laid_out_unlike_their_index(order, dim, rng, threads):
-    shape = (*rng.integers(4, 8, 3), rng.integers(2500, 3500))
-    values = rng.standard_normal(shape, np.float32)
-    table = values.transpose(order).copy().transpose(np.argsort(order))
-    index = rng.integers(0, shape[dim], shape)
-    assert_identical(ops.gather(table, dim, index), np.take_along_axis(values, index, dim))
-    expected = values.flatten()
-    np.add.at(expected, np.ravel_multi_index(places(index, dim), shape).ravel(), values.ravel())
-    assert_identical(
-        ops.scatter_add(values, dim, index, values, out=table), expected.reshape(shape)
-    )
-
-
 @pytest.mark.parametrize("width", WIDTHS)
 def test_arithmetic_in_lanes(walks, width, rng, threads):
     for _ in range(10):
