@@ -30,7 +30,9 @@ def executor():
     use_builder(executor.builder)
     yield executor
     use_builder(None)
-    assert not any(report.bank_conflicts for report in executor.reports())
+    reports = executor.reports()
+    executor.calls.reset()  # A planted failure or a limit would reach tests in other folders.
+    assert not any(report.bank_conflicts for report in reports)
 
 
 @pytest.fixture
