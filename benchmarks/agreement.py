@@ -10,8 +10,6 @@ import torch
 Results = Sequence[torch.Tensor]
 
 _COMPARED_FLOATS = 100_000
-# Where all results are nearly 0, they come from terms of at least this size that cancelled.
-_LEAST_TERM = 1e-2
 
 
 class WrongResult(Exception):
@@ -36,9 +34,9 @@ def same_bits(ours: Results, theirs: Results) -> bool:
     return all(map(_identical, ours, theirs)) and len(ours) == len(theirs)
 
 
-def agree(ours: Results, theirs: Results, rounds: bool) -> bool:
-    """`rounds` says that the results are sums and the like, whose terms may cancel."""
-    return all(_agree(*pair, rounds) for pair in zip(ours, theirs, strict=True))
+def agree(ours: Results, theirs: Results, rounds: bool, least_term: float = 0.0) -> bool:
+    """`rounds` says that the results are sums, whose terms of `least_term` or more may cancel."""
+    return all(_agree(*pair, rounds, least_term) for pair in zip(ours, theirs, strict=True))
 
 
 def _identical(ours: torch.Tensor, theirs: torch.Tensor) -> bool:
@@ -46,7 +44,7 @@ def _identical(ours: torch.Tensor, theirs: torch.Tensor) -> bool:
     return ours.dtype == theirs.dtype and torch.equal(ours.view(bits), theirs.view(bits))
 
 
-def _agree(ours: torch.Tensor, theirs: torch.Tensor, rounds: bool) -> bool:
+def _agree(ours: torch.Tensor, theirs: torch.Tensor, rounds: bool, least_term: float) -> bool:
     """Equal, or close nearly everywhere: the peers lose their digits beside roots and poles."""
     if ours.shape != theirs.shape:
         return False
@@ -58,7 +56,7 @@ def _agree(ours: torch.Tensor, theirs: torch.Tensor, rounds: bool) -> bool:
     shape = tuple(ours.shape) or (1,)
     places = torch.unravel_index(torch.arange(0, ours.numel(), step), shape)
     found, wanted = (x.reshape(shape)[places].to(ours.dtype).double() for x in (theirs, ours))
-    typical = max(float(wanted.nan_to_num().abs().median()), _LEAST_TERM)
+    typical = max(float(wanted.nan_to_num().abs().median()), least_term)
     noise = limits.eps**0.5 * typical if rounds else limits.tiny
     close = torch.isclose(found, wanted, limits.eps ** (1 / 3), noise, equal_nan=True)
     return bool(close.double().mean() >= 0.99)

@@ -72,7 +72,7 @@ class Contest:
 
 
 def checked_peers(
-    case: Case, expected: Results, makers: Mapping[str, Callable[[], Call]]
+    case: Case, expected: Results, makers: Mapping[str, Callable[[], Call]], least_term: float = 0.0
 ) -> tuple[dict[str, Call], list[str]]:
     """The peers' calls, and notes. One that fails is left out; one that is wrong still counts."""
     peers, notes, confirmed = {}, [], False
@@ -84,7 +84,7 @@ def checked_peers(
             notes.append(f"{name} failed on {case.label} ({reason}).")
             continue
         peers[name] = call
-        if agree(expected, results, case.rounds):
+        if agree(expected, results, case.rounds, least_term):
             confirmed = True
         else:
             notes.append(f"{name} disagrees on {case.label}.")

@@ -24,6 +24,9 @@ from .contestants import ARRAYS, Contestants
 from .share import Findings, Share
 from .works import Trial, trials
 
+# A gradient may cancel to 0 everywhere, as over rows of one element, from terms this large or more.
+_LEAST_TERM = 1e-2
+
 
 def measure(settings: Settings, share: Share) -> Findings:
     warnings.simplefilter("ignore")  # The peers warn of one-element variances and the like.
@@ -71,7 +74,9 @@ class _Worker:
             step = contestants.our_gradients()
             gradients = as_tensors(step())
             summed = replace(case, rounds=True)
-            peers, notes = checked_peers(summed, gradients, contestants.peer_gradients())
+            peers, notes = checked_peers(
+                summed, gradients, contestants.peer_gradients(), _LEAST_TERM
+            )
             self.findings.notes += [f"With gradients, {note}" for note in notes]
             # The least that both passes move, if they are fused.
             read, written = case.traffic + written, written + sum(x.nbytes for x in gradients)

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 from benchmarks import cases, kind_cases, kinds, libraries, report
-from benchmarks.agreement import WrongResult
+from benchmarks.agreement import WrongResult, agree
 from benchmarks.contest import Contest
 from benchmarks.settings import Settings
 from benchmarks.suites import SUITES
@@ -95,3 +96,9 @@ def test_a_target_is_met_only_by_its_worst_case_under_every_condition():
     assert report.targets_report(verdicts, "").rows == [
         ["op", "2x", "2.50x", "1.50x", "**missed**"]
     ]
+
+
+def test_small_results_in_a_half_type_must_still_agree():
+    shares = torch.full((4, 4096), 1 / 4096, dtype=torch.bfloat16)
+    assert agree([shares], [shares], rounds=True)
+    assert not agree([shares], [2 * shares], rounds=True)
